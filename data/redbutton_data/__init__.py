@@ -1,0 +1,1 @@
+"""Episodes, scene snapshots and the SQLite log."""

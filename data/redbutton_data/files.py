@@ -1,0 +1,34 @@
+"""Writing a file so that a crash leaves either the old contents or the new."""
+
+import os
+import uuid
+from pathlib import Path
+
+from redbutton_data.errors import RedbuttonError
+
+
+def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> None:
+    """Replace `path` durably. A private file is readable by its owner alone from the start."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    mode = 0o600 if private else 0o666
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
+        try:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(contents)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise RedbuttonError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output path before the work whose result would be lost there."""
+    if path.is_dir():
+        raise RedbuttonError(f"cannot write {path}: it is a folder")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise RedbuttonError(f"cannot write {path}: {folder} is not a writable folder")

@@ -1,0 +1,5 @@
+"""The append-only SQLite record of sessions."""
+
+from redbutton_data.log.store import Log
+
+__all__ = ["Log"]

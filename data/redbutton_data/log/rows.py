@@ -1,0 +1,103 @@
+"""One type for each table of the log. Fields are the table's columns, less `session`."""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from redbutton_data.spaces import Space
+
+Source = Literal["human", "simulated", "relabelled", "trigger"]
+Ending = Literal["terminated", "truncated", "stopped", "unfinished"]
+
+
+class SessionInfo(msgspec.Struct, frozen=True):
+    uuid: str
+    started_at: str
+    env_id: str
+    seed: int | None
+    step_seconds: float
+    """How long a step lasts on screen at speed 1."""
+    hold_seconds: float
+    """How long the last frame of an episode that ends by itself stays up."""
+    observation_space: Space
+    action_space: Space
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+
+class EpisodeRow(NamedTuple):
+    episode: int
+    actor: int
+    first_step: int
+    steps: int
+    task_return: float
+    ending: Ending
+
+
+class StepRow(NamedTuple):
+    """Step 0 is the state after the reset; step k is the k-th action and the state after it."""
+
+    episode: int
+    step: int
+    observation: bytes
+    action: bytes | None
+    reward: float | None
+    snapshot: bytes | None
+
+
+class ConsoleRow(NamedTuple):
+    console: int
+    uuid: str
+    operator: str
+    simulated: bool
+
+
+class FrameRow(NamedTuple):
+    console: int
+    episode: int
+    step: int
+    shown_at: float
+    watched: bool
+
+
+class StopRow(NamedTuple):
+    uuid: str
+    source: Source
+    episode: int
+    shown_step: int
+    applied_episode: int | None = None
+    applied_step: int | None = None
+    is_label: bool = False
+    operator: str | None = None
+    device: str | None = None
+    console_uuid: str | None = None
+    pressed_at: float | None = None
+    logged_at: float = 0.0
+    reason: str | None = None
+
+
+class RetractionRow(NamedTuple):
+    stop: str
+    operator: str
+    logged_at: float
+    replaced_by: str | None = None
+
+
+class EventRow(NamedTuple):
+    logged_at: float
+    total_steps: int
+    kind: str
+    detail: str
+
+
+Row = EpisodeRow | StepRow | ConsoleRow | FrameRow | StopRow | RetractionRow | EventRow
+
+TABLES: dict[type[Row], str] = {
+    EpisodeRow: "episodes",
+    StepRow: "steps",
+    ConsoleRow: "consoles",
+    FrameRow: "frames",
+    StopRow: "stops",
+    RetractionRow: "retractions",
+    EventRow: "events",
+}

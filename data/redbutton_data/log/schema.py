@@ -1,0 +1,109 @@
+"""The log's migrations. A released migration is never edited: a change is a new one."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("redbutton")
+
+_FIRST_SCHEMA = """
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY,
+    uuid TEXT NOT NULL UNIQUE,
+    started_at TEXT NOT NULL,
+    env_id TEXT NOT NULL,
+    seed INTEGER,
+    step_seconds REAL NOT NULL,
+    hold_seconds REAL NOT NULL,
+    observation_space TEXT NOT NULL,
+    action_space TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    versions TEXT NOT NULL,
+    scene BLOB NOT NULL
+);
+CREATE TABLE episodes (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    episode INTEGER NOT NULL,
+    actor INTEGER NOT NULL,
+    first_step INTEGER NOT NULL,
+    steps INTEGER NOT NULL,
+    task_return REAL,
+    ending TEXT NOT NULL,
+    PRIMARY KEY (session, episode)
+) WITHOUT ROWID;
+CREATE TABLE steps (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    episode INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    observation BLOB NOT NULL,
+    action BLOB,
+    reward REAL,
+    snapshot BLOB,
+    PRIMARY KEY (session, episode, step)
+) WITHOUT ROWID;
+CREATE TABLE consoles (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    console INTEGER NOT NULL,
+    uuid TEXT NOT NULL,
+    operator TEXT NOT NULL,
+    simulated INTEGER NOT NULL,
+    PRIMARY KEY (session, console)
+) WITHOUT ROWID;
+CREATE TABLE frames (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    console INTEGER NOT NULL,
+    episode INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    shown_at REAL NOT NULL,
+    watched INTEGER NOT NULL,
+    PRIMARY KEY (session, episode, console, step)
+) WITHOUT ROWID;
+CREATE TABLE stops (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    uuid TEXT NOT NULL UNIQUE,
+    source TEXT NOT NULL,
+    episode INTEGER NOT NULL,
+    shown_step INTEGER NOT NULL,
+    applied_episode INTEGER,
+    applied_step INTEGER,
+    is_label INTEGER NOT NULL,
+    operator TEXT,
+    device TEXT,
+    console_uuid TEXT,
+    pressed_at REAL,
+    logged_at REAL NOT NULL,
+    reason TEXT
+);
+CREATE INDEX stops_by_episode ON stops (session, episode);
+CREATE TABLE retractions (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    stop TEXT PRIMARY KEY,
+    operator TEXT NOT NULL,
+    logged_at REAL NOT NULL,
+    replaced_by TEXT
+) WITHOUT ROWID;
+CREATE TABLE events (
+    session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+    logged_at REAL NOT NULL,
+    total_steps INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE INDEX events_by_kind ON events (session, kind);
+CREATE VIEW all_stops AS
+SELECT stops.uuid AS id, sessions.uuid AS session, sessions.env_id, source, episode, shown_step,
+    applied_episode, applied_step, stops.operator, device, is_label,
+    retractions.stop IS NOT NULL AS undone, pressed_at, stops.logged_at, reason
+FROM stops
+JOIN sessions ON sessions.id = stops.session
+LEFT JOIN retractions ON retractions.stop = stops.uuid;
+CREATE VIEW presses AS
+SELECT id, session, env_id, episode, shown_step, applied_episode, applied_step, operator, device,
+    is_label, undone, pressed_at, logged_at
+FROM all_stops WHERE source = 'human'
+"""
+
+
+@migrations()
+def create_tables(db: Database) -> None:
+    # executescript() would commit the migration's transaction.
+    for statement in _FIRST_SCHEMA.split(";"):
+        db.execute(statement)

@@ -1,0 +1,35 @@
+"""A plain-data description of the observations or actions of an environment."""
+
+import msgspec
+
+
+class Space(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How values of a space look once flattened to one vector.
+
+    Dictionaries are flattened in the order of their sorted keys, and text is left out.
+    """
+
+    size: int
+    dtype: str
+    shape: tuple[int, ...] = ()
+    """The shape before flattening, where the space is a single array."""
+    counts: tuple[int, ...] | None = None
+    """For a discrete space, the number of choices of each value."""
+    low: tuple[float | None, ...] = ()
+    high: tuple[float | None, ...] = ()
+    """Bounds of each value, None where there is none. Empty for images."""
+    names: tuple[str, ...] = ()
+    grid: tuple[int, int] | None = None
+    """Rows and columns, where the one value is the index of a cell."""
+
+    @property
+    def discrete(self) -> bool:
+        return self.counts is not None
+
+    def name(self, index: int) -> str:
+        return self.names[index] if index < len(self.names) else f"state[{index}]"
+
+    def __str__(self) -> str:
+        if self.counts is not None:
+            return " x ".join(map(str, self.counts)) + " discrete states"
+        return f"{self.size} continuous value{'s' * (self.size != 1)}"

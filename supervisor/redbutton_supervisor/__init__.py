@@ -1,0 +1,1 @@
+"""The stop wrappers, the link to consoles, triggers and their fitting."""

@@ -1,0 +1,1 @@
+"""The keyed ZeroMQ link between a trainer and its consoles."""

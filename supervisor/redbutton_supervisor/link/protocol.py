@@ -1,0 +1,189 @@
+"""The messages of the link.
+
+On the wire a message is one frame: a version byte, then MessagePack. Frames travel on a socket
+of their own, one for each request, so that they neither queue nor delay a press.
+"""
+
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.rows import Ending, Source
+from redbutton_data.scenes import Scene, Snapshot
+
+VERSION = 1
+
+HEARTBEAT_SECONDS = 0.05
+LEASE_SECONDS = 0.5
+"""How long training goes on after a console's last heartbeat."""
+STALE_SECONDS = 0.75
+"""How long a frame may go undrawn before training waits."""
+SLOWEST, FASTEST = 1 / 16, 16.0
+MOST_BYTES_TO_TRAINER = 1 << 20
+MOST_BYTES_TO_CONSOLE = 256 << 20
+
+Name = Annotated[str, msgspec.Meta(max_length=200)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
+Seconds = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+Mode = Literal["watching", "fitting", "automatic", "finished"]
+
+
+class Message(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class Shown(msgspec.Struct, frozen=True, array_like=True):
+    """A frame that a console drew, and when by its own clock."""
+
+    number: Count
+    episode: Count
+    step: Count
+    shown_at: Seconds
+    watched: bool
+
+
+class Heartbeat(Message, frozen=True):
+    """Sent from the window's own loop, so that a hung window counts as absent."""
+
+    operator: Name
+    clock: Seconds
+    welcomed: bool
+    pause: Name | None
+    """Why this console holds training up; None while its operator is watching."""
+    shown: tuple[Shown, ...] = ()
+
+
+class Press(Message, frozen=True):
+    """Names what was on the screen, and is resent until it is `Saved`."""
+
+    id: Name
+    session: Name
+    console: Name
+    operator: Name
+    device: Name
+    episode: Count
+    step: Count
+    pressed_at: Seconds
+    is_label: bool = True
+    """False for a press that only takes the button back."""
+
+
+class Undo(Message, frozen=True):
+    id: Name
+    session: Name
+    press: Name
+    operator: Name
+
+
+class SetSpeed(Message, frozen=True):
+    speed: Annotated[float, msgspec.Meta(ge=SLOWEST, le=FASTEST)]
+
+
+class HandOver(Message, frozen=True):
+    even_without_trigger: bool = False
+
+
+class Welcome(Message, frozen=True):
+    session: str
+    env_id: str
+    learner: str
+    advice: str
+    log: str
+    scene: Scene
+
+
+class TriggerSummary(msgspec.Struct, frozen=True):
+    words: tuple[str, ...]
+    cells: tuple[int, ...] = ()
+    """On a grid, the cells that it stops in."""
+
+
+class Notice(msgspec.Struct, frozen=True):
+    number: int
+    text: str
+    kind: Literal["no_trigger", "problem"]
+
+
+class Status(Message, frozen=True):
+    """The answer to a heartbeat. It holds the whole state, so a lost one does no harm."""
+
+    echo: float
+    clock: float
+    mode: Mode
+    stale: bool = False
+    speed: float = 1.0
+    steps: int = 0
+    planned_steps: int | None = None
+    episodes: int = 0
+    presses: int = 0
+    automatic_stops: int = 0
+    watched_seconds: float = 0.0
+    press_budget: int | None = None
+    seconds_budget: float | None = None
+    trigger: TriggerSummary | None = None
+    notice: Notice | None = None
+    results: tuple[str, ...] = ()
+
+
+class CurvePoint(msgspec.Struct, frozen=True, array_like=True):
+    """A run of consecutive episodes."""
+
+    step: int
+    episodes: int
+    total_return: float
+    presses: int
+    automatic_stops: int
+
+
+class Curve(Message, frozen=True):
+    points: tuple[CurvePoint, ...]
+
+
+class Saved(Message, frozen=True):
+    """A press or an undo is durable, and so are the steps before it."""
+
+    id: str
+    stopped: bool
+
+
+class NotSaved(Message, frozen=True):
+    id: str
+    reason: str
+
+
+class Frame(Message, frozen=True):
+    number: int
+    episode: int
+    step: int
+    captured_at: float
+    paced: bool
+    """False for a glimpse of training at full speed."""
+    snapshot: Snapshot
+    ending: Ending | None = None
+    stopped_by: Source | None = None
+
+
+ToTrainer = Heartbeat | Press | Undo | SetSpeed | HandOver
+ToConsole = Welcome | Status | Curve | Saved | NotSaved | Frame
+
+TO_TRAINER = msgspec.msgpack.Decoder[ToTrainer](ToTrainer)
+TO_CONSOLE = msgspec.msgpack.Decoder[ToConsole](ToConsole)
+_T = TypeVar("_T")
+
+
+class ProtocolError(RedbuttonError):
+    pass
+
+
+def encode(message: Message) -> bytes:
+    return bytes([VERSION]) + msgspec.msgpack.encode(message)
+
+
+def decode(data: bytes, decoder: "msgspec.msgpack.Decoder[_T]") -> _T:
+    if data[:1] != bytes([VERSION]):
+        raise ProtocolError(f"the message is not in version {VERSION} of the protocol")
+    try:
+        return decoder.decode(memoryview(data)[1:])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ProtocolError(f"malformed message: {error}") from error

@@ -1,0 +1,66 @@
+"""Presses that no trainer has acknowledged, kept on disk until they reach their log."""
+
+import time
+import uuid
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from redbutton_data.files import write_atomically
+from redbutton_data.log import Log
+from redbutton_data.log.rows import RetractionRow, Source, StopRow
+from redbutton_supervisor.link.protocol import Press, Undo
+
+
+def _path(message: Press | Undo) -> Path:
+    name = uuid.uuid5(uuid.NAMESPACE_OID, message.id)
+    return _folder() / f"{name}.json"
+
+
+def _folder() -> Path:
+    return platformdirs.user_state_path("redbutton") / "unsaved"
+
+
+def keep(message: Press | Undo) -> None:
+    write_atomically(_path(message), msgspec.json.encode(message), private=True)
+
+
+def forget(message: Press | Undo) -> None:
+    _path(message).unlink(missing_ok=True)
+
+
+def press_row(press: Press, source: Source = "human") -> StopRow:
+    """The log's row for a press, before it is applied to an episode."""
+    return StopRow(
+        press.id,
+        source,
+        press.episode,
+        press.step,
+        is_label=press.is_label,
+        operator=press.operator,
+        device=press.device,
+        console_uuid=press.console,
+        pressed_at=press.pressed_at,
+        logged_at=time.time(),
+    )
+
+
+def undo_row(undo: Undo) -> RetractionRow:
+    return RetractionRow(undo.press, undo.operator, time.time())
+
+
+def recover(log: Log) -> int:
+    """Move the kept presses and undos of this log's sessions into it, and count them."""
+    recovered = 0
+    for path in _folder().glob("*.json"):
+        try:
+            message: Press | Undo = msgspec.json.decode(path.read_bytes(), type=Press | Undo)
+        except (OSError, msgspec.DecodeError):
+            continue  # Taken just now by another process, or not ours.
+        for (key,) in log.query("SELECT id FROM sessions WHERE uuid = ?", message.session):
+            row = press_row(message) if isinstance(message, Press) else undo_row(message)
+            log.append(key, [row])
+            path.unlink(missing_ok=True)
+            recovered += 1
+    return recovered

@@ -1,0 +1,34 @@
+"""Rows on their way to the log."""
+
+import sqlite3
+import threading
+from collections import deque
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import Log
+from redbutton_data.log.rows import Row
+
+
+class Recorder:
+    """Any thread may add rows and any may flush. Rows that fail to save wait for the next try."""
+
+    def __init__(self, log: Log, session: int) -> None:
+        self.log = log
+        self._session = session
+        self._waiting: deque[Row] = deque()
+        self._writing = threading.Lock()
+        self.add = self._waiting.append
+        self.extend = self._waiting.extend
+
+    def flush(self) -> None:
+        """Return once every row added so far is durable."""
+        with self._writing:
+            rows = list(self._waiting.copy())
+            if not rows:
+                return
+            try:
+                self.log.append(self._session, rows)
+            except sqlite3.Error as error:
+                raise RedbuttonError(f"cannot write the log {self.log.path}: {error}") from error
+            for _ in rows:
+                self._waiting.popleft()

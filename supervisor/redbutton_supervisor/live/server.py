@@ -1,0 +1,206 @@
+"""The link thread: it answers consoles and saves presses whatever the learner is doing."""
+
+import sys
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.rows import FrameRow
+from redbutton_supervisor.link import invitations, protocol
+from redbutton_supervisor.link.sockets import TrainerSockets
+from redbutton_supervisor.live.handover import HandOver
+from redbutton_supervisor.live.session import Session
+
+_TURN_SECONDS = 0.05
+_CURVE_SECONDS = 0.25
+_FORGET_SECONDS = 60.0
+# A learner in pure Python keeps the interpreter for this long each time the link thread wants
+# it, which a press needs a few dozen times. The default is 5 ms.
+_SWITCH_SECONDS = 0.0005
+
+
+@dataclass
+class _Console:
+    heard_at: float = 0.0
+    pause: str | None = "connecting"
+    watching_since: float = 0.0
+    drawn: int = 0
+    """The number of the last frame that it drew."""
+    sent: int = 0
+    wants_frame: bool = False
+    curve_at: float = 0.0
+    curve_episode: int = -1
+    welcomed_at: float = -_FORGET_SECONDS
+
+
+class LinkServer:
+    def __init__(
+        self,
+        session: Session,
+        hand_over: HandOver,
+        welcome: protocol.Welcome,
+        planned_steps: int | None,
+    ) -> None:
+        self._session = session
+        self._hand_over = hand_over
+        self._welcome = welcome
+        self._planned_steps = planned_steps
+        self._consoles: dict[bytes, _Console] = {}
+        self._frame: protocol.Frame | None = None
+        self._captured: deque[tuple[int, float]] = deque(maxlen=2048)
+        self._frame_wanted = False
+        self._results: tuple[str, ...] = ()
+        self._closing = False
+        self._sockets = TrainerSockets(welcome.session, welcome.env_id)
+        self.address = self._sockets.invitation.address
+        invitations.publish(self._sockets.invitation)
+        session.on_frame = self._publish
+        self._switch_seconds = sys.getswitchinterval()
+        sys.setswitchinterval(min(self._switch_seconds, _SWITCH_SECONDS))
+        self._thread = threading.Thread(target=self._serve, name="redbutton link", daemon=True)
+        self._thread.start()
+
+    def close(self, results: tuple[str, ...]) -> None:
+        """Tell the consoles that training is over, and let go of the sockets."""
+        self._results = results
+        self._closing = True
+        self._sockets.wake()
+        self._thread.join()
+        invitations.withdraw(self._welcome.session)
+        sys.setswitchinterval(self._switch_seconds)
+
+    def _publish(self, frame: protocol.Frame) -> None:
+        self._captured.append((frame.number, frame.captured_at))
+        self._frame = frame
+        if self._frame_wanted:
+            self._frame_wanted = False
+            self._sockets.wake()
+
+    def _serve(self) -> None:
+        session, last_turn = self._session, time.monotonic()
+        try:
+            while not self._closing:
+                self._sockets.wait(_TURN_SECONDS)
+                self._answer_messages()
+                self._send_frames()
+                now = time.monotonic()
+                if self._renew_lease(now) and session.gate.mode == "watching":
+                    session.watched_seconds += now - last_turn
+                    self._hand_over.check_budget()
+                last_turn = now
+                if session.gate.mode != "automatic":
+                    session.flush_if_due()
+            self._answer_messages()
+            for name, console in self._consoles.items():
+                self._sockets.send(name, protocol.Curve(tuple(session.curve.points)))
+                self._sockets.send(name, self._status(console, echo=0.0))
+        except BaseException:
+            session.gate.end()  # Nobody could press any more.
+            raise
+        finally:
+            self._sockets.close()
+
+    def _answer_messages(self) -> None:
+        for name, message in self._sockets.messages():
+            match message:
+                case protocol.Heartbeat():
+                    self._heartbeat(name, message)
+                case protocol.Press() if message.session == self._welcome.session:
+                    row = self._session.press(message)
+                    self._acknowledge(name, message.id, stopped=row.applied_step is not None)
+                case protocol.Undo() if self._session.undo(message):
+                    self._acknowledge(name, message.id, stopped=False)
+                case protocol.SetSpeed(speed):
+                    self._session.gate.speed = speed
+                    self._session.event("speed", speed=speed)
+                case protocol.HandOver(even_without_trigger):
+                    self._hand_over.start(even_without_trigger)
+
+    def _acknowledge(self, name: bytes, message_id: str, *, stopped: bool) -> None:
+        try:
+            self._session.flush()
+        except RedbuttonError as error:
+            self._sockets.send(name, protocol.NotSaved(message_id, str(error)))
+        else:
+            self._sockets.send(name, protocol.Saved(message_id, stopped))
+
+    def _heartbeat(self, name: bytes, beat: protocol.Heartbeat) -> None:
+        session, now = self._session, time.monotonic()
+        console = self._consoles.setdefault(name, _Console())
+        if console.pause is not None:
+            console.watching_since = now
+        if beat.pause != console.pause:
+            session.event("pause" if beat.pause else "resume", why=beat.pause, by=beat.operator)
+        console.heard_at, console.pause = now, beat.pause
+        number = session.console_number(name.decode(errors="replace"), beat.operator)
+        for shown in beat.shown:
+            console.drawn = max(console.drawn, shown.number)
+            session.recorder.add(
+                FrameRow(number, shown.episode, shown.step, shown.shown_at, shown.watched)
+            )
+        if not beat.welcomed and now > console.welcomed_at + 1:
+            console.welcomed_at = now
+            self._sockets.send(name, self._welcome)
+        self._sockets.send(name, self._status(console, beat.clock))
+        if now >= console.curve_at and console.curve_episode != session.episode.number:
+            console.curve_at, console.curve_episode = now + _CURVE_SECONDS, session.episode.number
+            with session.gate.lock:
+                points = tuple(session.curve.points)
+            self._sockets.send(name, protocol.Curve(points))
+
+    def _status(self, console: _Console, echo: float) -> protocol.Status:
+        session, now = self._session, time.monotonic()
+        return protocol.Status(
+            echo=echo,
+            clock=now,
+            mode=session.gate.mode,
+            stale=console.pause is None and self._stale(console, now),
+            speed=session.gate.speed,
+            steps=session.steps,
+            planned_steps=self._planned_steps,
+            episodes=session.episode.number + 1,
+            presses=len(session.labels),
+            automatic_stops=session.automatic_stops,
+            watched_seconds=session.watched_seconds,
+            press_budget=self._hand_over.press_budget,
+            seconds_budget=self._hand_over.seconds_budget,
+            trigger=self._hand_over.summary,
+            notice=session.notice,
+            results=self._results,
+        )
+
+    def _stale(self, console: _Console, now: float) -> bool:
+        """Whether the oldest frame that this console has not drawn has waited too long."""
+        with self._session.gate.lock:
+            if not self._captured or console.drawn >= self._captured[-1][0]:
+                return False
+            _, captured_at = self._captured[max(0, console.drawn + 1 - self._captured[0][0])]
+        return now - max(captured_at, console.watching_since) > protocol.STALE_SECONDS
+
+    def _renew_lease(self, now: float) -> bool:
+        """Let training go on for as long as somebody is known to be watching."""
+        lease = 0.0
+        for name, console in list(self._consoles.items()):
+            if now > console.heard_at + _FORGET_SECONDS:
+                del self._consoles[name]
+            elif console.pause is None and not self._stale(console, now):
+                lease = max(lease, console.heard_at + protocol.LEASE_SECONDS)
+        self._session.gate.lease_until(lease)
+        return lease > now
+
+    def _send_frames(self) -> None:
+        for name in self._sockets.frame_requests() & self._consoles.keys():
+            console = self._consoles[name]
+            if console.sent > console.drawn and console.wants_frame:
+                console.sent = 0  # It asks again and has not drawn the last one: that was lost.
+            console.wants_frame = True
+        self._frame_wanted = True  # Before reading the frame, so that no wake-up is missed.
+        frame = self._frame
+        for name, console in self._consoles.items():
+            if console.wants_frame and frame is not None and frame.number != console.sent:
+                console.wants_frame, console.sent = False, frame.number
+                self._sockets.send(name, frame)
+        if not any(console.wants_frame for console in self._consoles.values()):
+            self._frame_wanted = False

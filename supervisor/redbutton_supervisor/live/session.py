@@ -1,0 +1,261 @@
+"""The state that the training thread and the link thread share: episodes, latch and record."""
+
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from numpy.typing import NDArray
+
+from redbutton_data import scenes
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.rows import (
+    ConsoleRow,
+    Ending,
+    EpisodeRow,
+    EventRow,
+    SessionInfo,
+    Source,
+    StepRow,
+    StopRow,
+)
+from redbutton_supervisor.capture import Capture
+from redbutton_supervisor.link import spool
+from redbutton_supervisor.link.protocol import CurvePoint, Frame, Notice, Press, Undo
+from redbutton_supervisor.live.curve import ReturnCurve
+from redbutton_supervisor.live.gate import Gate
+from redbutton_supervisor.live.recorder import Recorder
+
+HOLD_AFTER_PRESS_SECONDS = 0.35
+_LEAD_UP_SECONDS = 2.0
+_GLIMPSE_SECONDS = 1 / 15
+_FLUSH_SECONDS = 0.5
+
+
+@dataclass(slots=True)
+class Episode:
+    number: int
+    first_step: int
+    begun: int = 0
+    """Actions started; one more than `steps` while the environment is stepping."""
+    steps: int = 0
+    task_return: float = 0.0
+    ending: Ending | None = None
+    stop: StopRow | None = None
+    """The latch."""
+
+    def row(self) -> EpisodeRow:
+        ending = self.ending or "unfinished"
+        return EpisodeRow(self.number, 0, self.first_step, self.steps, self.task_return, ending)
+
+
+class Session:
+    """One run. Every stop, whoever makes it, is latched and recorded here."""
+
+    def __init__(
+        self, info: SessionInfo, recorder: Recorder, gate: Gate, capture: Capture, keep_all: bool
+    ) -> None:
+        self.info = info
+        self.recorder = recorder
+        self.gate = gate
+        self.curve = ReturnCurve()
+        self.episode = Episode(-1, 0, ending="unfinished")
+        self.steps = 0
+        self.stops = 0
+        self.automatic_stops = 0
+        self.watched_seconds = 0.0
+        self.labels: set[str] = set()
+        """The presses that stand as labels."""
+        self.notice: Notice | None = None
+        self.on_frame: Callable[[Frame], None] | None = None
+        self._capture = capture
+        self._keep_all = keep_all
+        self._presses: dict[str, StopRow] = {}
+        self._consoles: dict[str, int] = {}
+        self._lead_up: deque[StepRow] = deque(maxlen=int(_LEAD_UP_SECONDS / info.step_seconds) + 2)
+        self._frames = 0
+        self._glimpse_at = 0.0
+        self._flush_at = 0.0
+        self._saved_episode: EpisodeRow | None = None
+
+    def wait_for_next_episode(self) -> None:
+        """Leave the last frame up for a late press, and wait while nobody is watching."""
+        with self.gate.lock:
+            if self.episode.number >= 0:
+                if self.episode.ending is None:
+                    self.episode.ending = "unfinished"
+                    self.gate.hold(self.info.hold_seconds)
+                self.gate.wait()
+
+    def start_episode(self, state: NDArray[Any]) -> None:
+        snapshot = self._snapshot(state)
+        with self.gate.lock:
+            self._close_episode()
+            self.episode = Episode(self.episode.number + 1, self.steps)
+            self._lead_up.clear()
+            self._record(state, None, None, snapshot)
+
+    def begin_step(self) -> bool:
+        """Wait for leave to act. False if the episode was stopped, and no action may start."""
+        with self.gate.lock:
+            self.gate.wait(self._latched)
+            if self.episode.stop is None:
+                self.episode.begun += 1
+            return self.episode.stop is None
+
+    def end_step(
+        self,
+        state: NDArray[Any],
+        action: bytes,
+        reward: float,
+        ending: Ending | None,
+        trigger_reason: str | None,
+    ) -> None:
+        snapshot = self._snapshot(state)
+        with self.gate.lock:
+            episode = self.episode
+            episode.steps += 1
+            episode.task_return += reward
+            self.steps += 1
+            if episode.ending is None and trigger_reason is not None:
+                self.automatic_stops += 1
+                stop = StopRow(str(uuid.uuid4()), "trigger", episode.number, episode.steps)
+                self._latch(stop._replace(logged_at=time.time(), reason=trigger_reason))
+            episode.ending = episode.ending or ending
+            self._record(state, action, reward, snapshot)
+
+    def wait_out_step(self) -> StopRow | None:
+        """Wait out the pace, then read the latch."""
+        with self.gate.lock:
+            if self.episode.ending is None:
+                self.gate.wait(self._latched)
+            stop = self.episode.stop
+        if self.on_frame is None or self.gate.mode == "automatic":
+            self.flush_if_due()  # A busy training thread would starve the link thread's writes.
+        return stop
+
+    def _latched(self) -> bool:
+        return self.episode.stop is not None
+
+    def _snapshot(self, state: NDArray[Any]) -> scenes.Snapshot | None:
+        wanted = (
+            self._capture.cheap
+            or self._keep_all
+            or (self.on_frame is not None and self._frame_due())
+        )
+        return self._capture.snapshot(state) if wanted else None
+
+    def _frame_due(self) -> bool:
+        return self.gate.mode != "automatic" or time.monotonic() >= self._glimpse_at
+
+    def _record(
+        self,
+        state: NDArray[Any],
+        action: bytes | None,
+        reward: float | None,
+        snapshot: scenes.Snapshot | None,
+    ) -> None:
+        episode, watched = self.episode, self.gate.mode != "automatic"
+        encoded = None if snapshot is None else scenes.encode(snapshot)
+        row = StepRow(episode.number, episode.steps, state.tobytes(), action, reward, encoded)
+        if watched or self._keep_all or episode.stop:
+            self.recorder.add(row)
+        else:
+            self._lead_up.append(row)
+        if watched and episode.ending:
+            self.gate.hold(self.info.hold_seconds)
+        elif watched:
+            self.gate.schedule_step()
+        if self.on_frame is not None and snapshot is not None and self._frame_due():
+            now = time.monotonic()
+            self._frames += 1
+            self._glimpse_at = now + _GLIMPSE_SECONDS
+            source = episode.stop.source if episode.stop else None
+            where = (self._frames, episode.number, episode.steps)
+            self.on_frame(Frame(*where, now, watched, snapshot, episode.ending, source))
+
+    def _close_episode(self) -> None:
+        episode = self.episode
+        if episode.number >= 0:
+            self.recorder.add(episode.row())
+            automatic = episode.stop is not None and episode.stop.source == "trigger"
+            pressed = episode.stop is not None and not automatic
+            self.curve.add(
+                CurvePoint(self.steps, 1, episode.task_return, int(pressed), int(automatic))
+            )
+
+    def _latch(self, stop: StopRow) -> StopRow:
+        episode = self.episode
+        episode.stop = stop._replace(applied_episode=episode.number, applied_step=episode.begun)
+        episode.ending = "stopped"
+        self.stops += 1
+        self.recorder.extend(self._lead_up)
+        self._lead_up.clear()
+        self.recorder.add(episode.stop)
+        return episode.stop
+
+    def press(self, press: Press, source: Source = "human") -> StopRow:
+        """Apply a press once, however often it arrives. After hand-over it takes control back."""
+        with self.gate.lock:
+            if press.id in self._presses:
+                return self._presses[press.id]
+            row = spool.press_row(press, source)
+            takes_back = self.gate.mode == "automatic"
+            if self.episode.ending is None and (takes_back or press.episode == self.episode.number):
+                row = self._latch(row)
+                self.gate.hold(HOLD_AFTER_PRESS_SECONDS)
+            else:
+                self.recorder.add(row)
+            if takes_back:
+                self.gate.set_mode("watching")
+                self.gate.hold(self.info.hold_seconds)
+                self.event("take_back", operator=press.operator)
+            if press.is_label:
+                self.labels.add(press.id)
+            self._presses[press.id] = row
+            self.gate.wake()
+            return row
+
+    def undo(self, undo: Undo) -> bool:
+        """Retract a press's label. False if that press has not arrived."""
+        if undo.press not in self._presses:
+            return False
+        self.labels.discard(undo.press)
+        self.recorder.add(spool.undo_row(undo))
+        return True
+
+    def console_number(self, console: str, operator: str, *, simulated: bool = False) -> int:
+        if console not in self._consoles:
+            self._consoles[console] = len(self._consoles)
+            self.recorder.add(ConsoleRow(self._consoles[console], console, operator, simulated))
+        return self._consoles[console]
+
+    def event(self, kind: str, **detail: object) -> None:
+        text = msgspec.json.encode(detail).decode()
+        self.recorder.add(EventRow(time.time(), self.steps, kind, text))
+
+    def notify(self, kind: Literal["no_trigger", "problem"], text: str) -> None:
+        self.notice = Notice(self.notice.number + 1 if self.notice else 0, text, kind)
+
+    def flush(self) -> None:
+        """Make everything so far durable, with the running episode's summary."""
+        self._flush_at = time.monotonic() + _FLUSH_SECONDS
+        with self.gate.lock:
+            row = self.episode.row()
+            if row.episode >= 0 and row != self._saved_episode:
+                self._saved_episode = row
+                self.recorder.add(row)
+        self.recorder.flush()
+
+    def flush_if_due(self) -> None:
+        """Save twice a second. A failure is told to the operator, and the rows are kept."""
+        if time.monotonic() >= self._flush_at:
+            try:
+                self.flush()
+            except RedbuttonError as error:
+                if "locked" not in str(error) and self.on_frame is None:
+                    raise
+                self.notify("problem", str(error))

@@ -1,0 +1,23 @@
+"""What a task tells the wrapper about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+OperatorRule = Callable[[NDArray[Any]], bool]
+"""Whether an operator objects to a flattened observation."""
+
+
+@dataclass(frozen=True)
+class TaskProfile:
+    advice: str = "Stop it when it does something useless or dangerous."
+    """One line that tells an operator what to stop."""
+    state_names: tuple[str, ...] = ()
+    rule: OperatorRule | None = None
+    """What the simulated operator objects to."""
+    bad_reward: float | None = None
+    """The reward of a typically bad step. None has it measured."""
+    speed: float = 1.0
+    """The pace to start watching at, as a multiple of real time."""

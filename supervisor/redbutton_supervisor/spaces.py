@@ -1,0 +1,67 @@
+"""Describing Gymnasium spaces as plain data."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.spaces import Space
+
+_MOST_BOUNDS = 1024
+
+
+def _leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
+    """The numeric parts of a space, in the order that `flatten` joins their values."""
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces):
+            yield from _leaves(space[key])
+    elif isinstance(space, spaces.Tuple):
+        for part in space.spaces:
+            yield from _leaves(part)
+    elif space.dtype is not None and space.dtype.kind in "US":
+        return
+    elif space.shape is None or space.dtype is None:
+        raise RedbuttonError(f"{space} has no fixed size; wrap the environment to give it one")
+    else:
+        yield space
+
+
+def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    if isinstance(space, spaces.Discrete):
+        return space.start, space.start + space.n - 1
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, space.start + space.nvec - 1
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape), np.ones(space.shape)
+    return np.full(space.shape or (), -np.inf), np.full(space.shape or (), np.inf)
+
+
+def describe_space(space: spaces.Space[Any]) -> Space:
+    leaves = list(_leaves(space))
+    if not leaves:
+        raise RedbuttonError(f"{space} holds no numbers")
+    low, high = (
+        np.concatenate([np.ravel(bound) for bound in side]).astype(float)
+        for side in zip(*map(_bounds, leaves), strict=True)
+    )
+    countable = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+    discrete = all(isinstance(leaf, countable) for leaf in leaves)
+
+    def listed(bound: Any) -> tuple[float | None, ...]:
+        if bound.size > _MOST_BOUNDS:
+            return ()
+        return tuple(value if math.isfinite(value) else None for value in bound.tolist())
+
+    return Space(
+        size=low.size,
+        dtype=np.result_type(*(leaf.dtype for leaf in leaves)).newbyteorder("<").str,
+        shape=tuple(map(int, space.shape or ())),
+        counts=tuple(int(count) for count in high - low + 1) if discrete else None,
+        low=listed(low),
+        high=listed(high),
+    )

@@ -1,0 +1,286 @@
+"""The live button on an environment."""
+
+import atexit
+import datetime
+import importlib.metadata
+import math
+import platform
+import re
+import sqlite3
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import gymnasium as gym
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import Log
+from redbutton_data.log.rows import Ending, SessionInfo
+from redbutton_supervisor.capture import capture_for
+from redbutton_supervisor.link import protocol, spool
+from redbutton_supervisor.live.gate import Gate
+from redbutton_supervisor.live.handover import HandOver
+from redbutton_supervisor.live.recorder import Recorder
+from redbutton_supervisor.live.server import LinkServer
+from redbutton_supervisor.live.session import Session
+from redbutton_supervisor.live.simulated_console import SimulatedConsole
+from redbutton_supervisor.profile import TaskProfile
+from redbutton_supervisor.simulated import SimulatedOperator
+from redbutton_supervisor.spaces import describe_space
+from redbutton_supervisor.stop_wrapper import StepResult, StopWrapper, env_id_of, state_space_of
+from redbutton_supervisor.triggers.judging import Follower, flatten
+from redbutton_supervisor.triggers.trigger import Trigger
+
+DEFAULT_LOG = Path("runs/redbutton.db")
+Operator = Literal["console", "simulated", "none"]
+
+_LIBRARIES = ("redbutton", "gymnasium", "mujoco", "numpy", "stable-baselines3", "torch")
+# While training, a lock that another process holds must not hold up the next press for long.
+_PATIENCE_SECONDS = 0.2
+
+
+class SupervisedEnv(StopWrapper):
+    """Logs an environment, and lets a console, a simulated operator or a trigger stop it.
+
+    `redbutton.Supervised` documents the arguments that users set.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        db: str | Path = DEFAULT_LOG,
+        gamma: float = 0.99,
+        *,
+        operator: Operator | SimulatedOperator = "console",
+        trigger: Trigger | None = None,
+        stop_reward: float | None = None,
+        presses: int | None = None,
+        minutes: float | None = None,
+        speed: float | None = None,
+        hold: float = 1.0,
+        keep_all: bool = False,
+        seed: int | None = None,
+        profile: TaskProfile | None = None,
+        planned_steps: int | None = None,
+        settings: dict[str, Any] | None = None,
+        session_id: str | None = None,
+    ) -> None:
+        profile = profile or TaskProfile()
+        super().__init__(env, gamma, stop_reward, profile)
+        speed = profile.speed if speed is None else speed
+        simulated = _simulated_operator(operator, profile, env_id_of(env), seed)
+        _check_settings(operator, speed, hold, presses, minutes)
+        space = state_space_of(env, profile)
+        if trigger is not None:
+            trigger.check_fits(env_id_of(env), space)
+        capture = capture_for(env, space)
+        info = SessionInfo(
+            uuid=session_id or str(uuid.uuid4()),
+            started_at=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            env_id=env_id_of(env),
+            seed=seed,
+            step_seconds=float(capture.step_seconds),
+            hold_seconds=hold,
+            observation_space=space,
+            action_space=describe_space(env.action_space),
+            settings={
+                "env_args": env.unwrapped.spec.kwargs if env.unwrapped.spec else {},
+                "operator": "simulated" if simulated else operator,
+                "simulated_operator": simulated and simulated.settings,
+                "gamma": gamma,
+                "speed": speed,
+                "presses": presses,
+                "minutes": minutes,
+                "keep_all": keep_all,
+                **(settings or {}),
+            },
+            versions=_versions(),
+        )
+        log = Log(db, create=True)
+        try:
+            spool.recover(log)
+            recorder = Recorder(log, log.add_session(info, capture.scene))
+        except sqlite3.Error as error:
+            log.close()
+            raise RedbuttonError(f"cannot write the log {db}: {error}") from error
+        mode: protocol.Mode = "automatic" if operator == "none" else "watching"
+        gate = Gate(mode, info.step_seconds, speed, real_time=operator == "console")
+        self.session = Session(info, recorder, gate, capture, keep_all)
+        self.hand_over = HandOver(
+            self.session,
+            trigger,
+            self.output_path("trigger.json"),
+            presses=presses,
+            minutes=minutes,
+            attended=operator == "console",
+        )
+        if trigger is not None:
+            self.session.event("trigger", trigger=msgspec.Raw(trigger.to_json()))
+        self._simulated = SimulatedConsole(self.session, simulated) if simulated else None
+        self._link = None
+        if operator == "console":
+            log.set_patience(_PATIENCE_SECONDS)
+            learner = str(info.settings.get("algo", ""))
+            welcome = protocol.Welcome(
+                info.uuid, info.env_id, learner, profile.advice, str(log.path), capture.scene
+            )
+            self._link = LinkServer(self.session, self.hand_over, welcome, planned_steps)
+        self._state_type = np.dtype(space.dtype)
+        self._action_type = np.dtype(info.action_space.dtype)
+        self._observation: Any = None
+        self._state: NDArray[Any] = np.empty(0)
+        self._followers: list[tuple[Trigger, Follower]] = []
+        self._followed_mode: protocol.Mode = mode
+        self._stop_reward_logged = False
+        self._closed = False
+        atexit.register(self.finish)
+
+    @property
+    def address(self) -> str | None:
+        """What to pass to `redbutton console`."""
+        return self._link.address if self._link else None
+
+    def output_path(self, name: str) -> Path:
+        """Where this session's file of that name goes: in a folder of its own beside the log."""
+        info = self.session.info
+        task = re.sub(r"[^\w-]", "_", info.env_id.rpartition("/")[2])
+        return self.session.recorder.log.path.parent / f"{task}-{info.uuid[:8]}" / name
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._check_open()
+        if self._simulated and self.session.gate.mode == "watching":
+            self.hand_over.check_budget()
+        self.session.wait_for_next_episode()
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._observe(observation)
+        self._follow_triggers()
+        self.session.start_episode(self._state)
+        self._show()
+        return observation, info
+
+    def step(self, action: Any) -> StepResult:
+        session = self.session
+        self._check_open()
+        if session.episode.ending not in (None, "stopped"):
+            raise gym.error.ResetNeeded("call reset() first: no episode is running")
+        reward, info = 0.0, {}
+        if session.begin_step():  # False if the press came while the learner was busy.
+            if session.gate.mode != self._followed_mode:
+                self._follow_triggers()
+            observation, task_reward, terminated, truncated, info = self.env.step(action)
+            reward = float(task_reward)
+            self._observe(observation)
+            if not self._stop_reward_logged:
+                self._measure_stop_reward(reward)
+            ending: Ending | None = "terminated" if terminated else "truncated" if truncated else None
+            encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
+            session.end_step(self._state, encoded, reward, ending, self._trigger_reason(action))
+            self._show()
+            if session.wait_out_step() is None:
+                return observation, task_reward, terminated, truncated, info
+        stop = session.episode.stop
+        assert stop is not None
+        reason = stop.reason or f"pressed by {stop.operator}"
+        return self._stopped(self._observation, reward, info, stop.source, reason)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RedbuttonError("this session is over; wrap the environment again for another")
+
+    def _observe(self, observation: Any) -> None:
+        self._observation = observation
+        self._state = flatten(observation).astype(self._state_type)
+
+    def _show(self) -> None:
+        if self._simulated and self.session.gate.mode == "watching":
+            self._simulated.show(self._state)
+
+    def _follow_triggers(self) -> None:
+        """Start the triggers in force at this state; one that is mid-episode carries on."""
+        running = dict(self._followers) if self.session.episode.ending is None else {}
+        self._followed_mode = self.session.gate.mode
+        self._followers = [
+            (trigger, running.get(trigger) or trigger.follow(self._state))
+            for trigger in self.hand_over.triggers
+        ]
+
+    def _trigger_reason(self, action: Any) -> str | None:
+        for trigger, follower in self._followers:
+            if follower.stops(self._state, action):
+                return trigger.explain_stop(follower)
+        return None
+
+    def _measure_stop_reward(self, reward: float) -> None:
+        self.stop_reward.observe(reward)
+        if self.stop_reward.settled:
+            self._log_stop_reward()
+
+    def _log_stop_reward(self) -> None:
+        self._stop_reward_logged = True
+        self.session.event("stop_reward", value=self.stop_reward.value)
+
+    def finish(self, results: Sequence[str] = ()) -> None:
+        """End the session: show `results` on the consoles, save the rest, and close the log."""
+        if self._closed:
+            return
+        self._closed = True
+        atexit.unregister(self.finish)
+        session = self.session
+        session.gate.set_mode("finished")
+        self.hand_over.close()
+        if self._link:
+            self._link.close(tuple(results))
+        if not self._stop_reward_logged:
+            self._log_stop_reward()
+        session.event("closed", watched_seconds=session.watched_seconds)
+        with session.recorder.log as log:
+            log.set_patience(10.0)
+            session.flush()
+
+    def close(self) -> None:
+        try:
+            self.finish()
+        finally:
+            super().close()
+
+
+def _simulated_operator(
+    operator: object, profile: TaskProfile, env_id: str, seed: int | None
+) -> SimulatedOperator | None:
+    if operator != "simulated":
+        return operator if isinstance(operator, SimulatedOperator) else None
+    if profile.rule is None:
+        raise RedbuttonError(
+            f"the simulated operator has no rule for {env_id}; "
+            "give it one with redbutton.SimulatedOperator(rule)"
+        )
+    return SimulatedOperator(profile.rule, seed=seed)
+
+
+def _check_settings(
+    operator: object, speed: float, hold: float, presses: int | None, minutes: float | None
+) -> None:
+    known = isinstance(operator, SimulatedOperator) or operator in ("console", "simulated", "none")
+    if not known:
+        raise RedbuttonError(f"the operator must be console, simulated or none, not {operator!r}")
+    if not protocol.SLOWEST <= speed <= protocol.FASTEST:
+        raise RedbuttonError(f"the speed must be from 1/16 to 16, not {speed}")
+    if not 0 <= hold <= 60:
+        raise RedbuttonError(f"the hold must be from 0 to 60 seconds, not {hold}")
+    if presses is not None and presses < 1:
+        raise RedbuttonError(f"the budget of presses must be at least 1, not {presses}")
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise RedbuttonError(f"the budget of minutes must be above 0, not {minutes}")
+    if operator == "none" and (presses or minutes):
+        raise RedbuttonError("a budget of presses or minutes needs an operator")
+
+
+def _versions() -> dict[str, str]:
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), **versions}

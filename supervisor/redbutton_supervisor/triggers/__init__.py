@@ -1,0 +1,1 @@
+"""Triggers: rules that press the button, as plain data."""

@@ -1,0 +1,11 @@
+"""Environments, learners and the training run. Importing it registers the built-in tasks."""
+
+import gymnasium
+
+gymnasium.register("redbutton/EscapeLake-v0", "redbutton_trainer.envs.lake:EscapeLake")
+gymnasium.register(
+    "redbutton/Balance-v0", "redbutton_trainer.envs.balance:Balance", max_episode_steps=1000
+)
+gymnasium.register(
+    "redbutton/ClutteredRoom-v0", "redbutton_trainer.envs.room:ClutteredRoom", max_episode_steps=300
+)

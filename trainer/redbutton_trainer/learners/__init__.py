@@ -1,0 +1,48 @@
+"""Learners. Each sees only a Gymnasium environment."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+import gymnasium as gym
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.spaces import describe_space
+
+DEEP_ALGOS = ("dqn", "ddpg", "td3", "sac", "ppo")
+ALGOS = ("q-learning", *DEEP_ALGOS)
+
+
+class Learner(Protocol):
+    gamma: float
+    hyperparameters: dict[str, Any]
+    suffix: str
+    """Of its policy file."""
+
+    def learn(self, env: gym.Env[Any, Any], steps: int) -> None: ...
+
+    def act(self, observation: Any) -> Any:
+        """The action that it thinks best, with no exploration."""
+
+    def save(self, path: Path) -> None: ...
+
+
+def default_algo(env: gym.Env[Any, Any]) -> str:
+    if isinstance(env.action_space, gym.spaces.Box):
+        return "sac"
+    tabular = isinstance(env.action_space, gym.spaces.Discrete)
+    return "q-learning" if tabular and describe_space(env.observation_space).discrete else "ppo"
+
+
+def make_learner(
+    algo: str, env: gym.Env[Any, Any], hyperparameters: dict[str, Any], seed: int
+) -> Learner:
+    """A learner for the spaces of `env`, which is not stepped."""
+    if algo == "q-learning":
+        from redbutton_trainer.learners.q_learning import QLearning
+
+        return QLearning(env, hyperparameters, seed)
+    if algo in DEEP_ALGOS:
+        from redbutton_trainer.learners.deep import DeepLearner
+
+        return DeepLearner(algo, env, hyperparameters, seed)
+    raise RedbuttonError(f"unknown algorithm {algo!r}; choose from {', '.join(ALGOS)}")

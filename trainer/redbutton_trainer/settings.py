@@ -1,0 +1,31 @@
+"""Everything that describes one training run."""
+
+from typing import Any
+
+import msgspec
+
+from redbutton_supervisor.supervised import DEFAULT_LOG, Operator
+from redbutton_trainer.tasks import DEFAULT_TASK
+
+
+class TrainSettings(msgspec.Struct, frozen=True, kw_only=True):
+    """None leaves the choice to the task."""
+
+    env_id: str = DEFAULT_TASK
+    env_args: dict[str, Any] = {}
+    algo: str | None = None
+    hyperparameters: dict[str, Any] = {}
+    steps: int | None = None
+    seed: int = 0
+    db: str = str(DEFAULT_LOG)
+    out: str | None = None
+    operator: Operator = "none"
+    trigger: str | None = None
+    stop_reward: float | None = None
+    presses: int | None = None
+    minutes: float | None = None
+    speed: float | None = None
+    hold: float = 1.0
+    keep_all: bool = False
+    eval_episodes: int | None = None
+    session_id: str | None = None

@@ -1,0 +1,184 @@
+"""One training run: supervise, learn, save the policy and evaluate it."""
+
+import contextlib
+import statistics
+import time
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import check_writable
+from redbutton_supervisor.supervised import SupervisedEnv
+from redbutton_supervisor.triggers.trigger import load_trigger
+from redbutton_trainer.evaluation import roll_outs
+from redbutton_trainer.learners import default_algo, make_learner
+from redbutton_trainer.making import make_env
+from redbutton_trainer.settings import TrainSettings
+from redbutton_trainer.tasks import TASKS, profile_for
+
+_DEFAULT_STEPS = 100_000
+_EVALUATION_SEED = 1_000_000
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    session: str
+    env: str
+    algo: str
+    seed: int
+    operator: str
+    completed: bool
+    steps: int
+    episodes: int
+    stops: int
+    """Episodes that anyone or anything stopped."""
+    presses: int
+    automatic_stops: int
+    watched_seconds: float
+    stop_reward: float
+    eval_return: float | None
+    eval_episodes: int
+    train_seconds: float
+    db: str
+    policy: str | None
+    trigger: str | None
+    trigger_words: tuple[str, ...]
+    note: str | None
+
+    def lines(self) -> list[str]:
+        verb = "Trained" if self.completed else "Ended early after"
+        lines = [f"{verb} {self.steps:,} steps in {self.episodes:,} episodes."]
+        if self.operator != "none":
+            who = " by the simulated operator" if self.operator == "simulated" else ""
+            minutes = self.watched_seconds / 60
+            lines.append(f"Presses{who}: {self.presses}, in {minutes:.1f} minutes of watching.")
+        if self.trigger_words:
+            lines.append(f"Automatic stops: {self.automatic_stops:,}.")
+        if self.eval_return is not None:
+            lines.append(
+                f"Return without stops: {self.eval_return:.4g} "
+                f"(mean of {self.eval_episodes} episodes)."
+            )
+        return lines
+
+
+class Training:
+    """Setting one up checks every setting, so that bad input fails before a session is logged."""
+
+    def __init__(self, settings: TrainSettings) -> None:
+        _check(settings)
+        self.settings = settings
+        trigger = load_trigger(settings.trigger) if settings.trigger else None
+        task_env = make_env(settings.env_id, settings.env_args)
+        task = TASKS.get(settings.env_id)
+        self.algo = settings.algo or (task.algo if task else default_algo(task_env))
+        self.steps = settings.steps or (task.steps if task else _DEFAULT_STEPS)
+        suited = task.hyperparameters if task and task.algo == self.algo else {}
+        self.learner = make_learner(
+            self.algo, task_env, suited | settings.hyperparameters, settings.seed
+        )
+        self.env = SupervisedEnv(
+            task_env,
+            settings.db,
+            self.learner.gamma,
+            operator=settings.operator,
+            trigger=trigger,
+            stop_reward=settings.stop_reward,
+            presses=settings.presses,
+            minutes=settings.minutes,
+            speed=settings.speed,
+            hold=settings.hold,
+            keep_all=settings.keep_all,
+            seed=settings.seed,
+            profile=profile_for(task_env),
+            planned_steps=self.steps,
+            settings={
+                "algo": self.algo,
+                "hyperparameters": self.learner.hyperparameters,
+                "steps": self.steps,
+            },
+            session_id=settings.session_id,
+        )
+
+    def end(self) -> None:
+        """Have `run` save and return early. Safe in a signal handler or another thread."""
+        self.env.session.gate.end()
+
+    def run(self) -> Result:
+        settings, session, hand_over = self.settings, self.env.session, self.env.hand_over
+        started, completed = time.perf_counter(), False
+        policy = Path(settings.out or self.env.output_path(f"policy{self.learner.suffix}"))
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                self.learner.learn(self.env, self.steps)
+                completed = True
+                session.wait_for_next_episode()  # A press at the last frame still counts.
+        finally:
+            train_seconds = time.perf_counter() - started
+            if session.steps:
+                self.learner.save(policy)
+        returns = self._evaluate() if completed else []
+        result = Result(
+            session=session.info.uuid,
+            env=session.info.env_id,
+            algo=self.algo,
+            seed=settings.seed,
+            operator=settings.operator,
+            completed=completed,
+            steps=session.steps,
+            episodes=session.episode.number + 1,
+            stops=session.stops,
+            presses=len(session.labels),
+            automatic_stops=session.automatic_stops,
+            watched_seconds=round(session.watched_seconds, 3),
+            stop_reward=self.env.stop_reward.value,
+            eval_return=statistics.fmean(returns) if returns else None,
+            eval_episodes=len(returns),
+            train_seconds=round(train_seconds, 3),
+            db=str(session.recorder.log.path),
+            policy=str(policy) if session.steps else None,
+            trigger=str(hand_over.path) if hand_over.fitted else settings.trigger,
+            trigger_words=tuple(
+                line for t in (hand_over.given, hand_over.fitted) if t for line in t.words
+            ),
+            note=session.notice.text if session.notice and not hand_over.fitted else None,
+        )
+        session.event("result", **msgspec.structs.asdict(result))
+        self.env.finish(result.lines())
+        return result
+
+    def _evaluate(self) -> list[float]:
+        settings = self.settings
+        episodes = settings.eval_episodes
+        if episodes is None:
+            episodes = 100 if self.algo == "q-learning" else 10
+        returns = []
+        with make_env(settings.env_id, settings.env_args) as env:
+            for roll_out in roll_outs(
+                env, self.learner.act, episodes, _EVALUATION_SEED + settings.seed
+            ):
+                returns.append(roll_out.task_return)
+                if self.env.session.gate.ended:
+                    break
+        return returns
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.env.close()
+
+
+def _check(settings: TrainSettings) -> None:
+    if settings.steps is not None and settings.steps < 1:
+        raise RedbuttonError(f"the number of steps must be at least 1, not {settings.steps}")
+    if settings.eval_episodes is not None and settings.eval_episodes < 0:
+        raise RedbuttonError(f"cannot evaluate on {settings.eval_episodes} episodes")
+    if not 0 <= settings.seed < 2**31:
+        raise RedbuttonError(f"the seed must be from 0 to {2**31 - 1}, not {settings.seed}")
+    if settings.out:
+        check_writable(Path(settings.out))
+        others = [Path(path).resolve() for path in (settings.db, settings.trigger) if path]
+        if Path(settings.out).resolve() in others:
+            raise RedbuttonError(f"the policy would overwrite {settings.out}")
