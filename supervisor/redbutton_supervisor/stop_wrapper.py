@@ -23,7 +23,7 @@ def state_space_of(env: gym.Env[Any, Any], profile: TaskProfile) -> Space:
     """The observation space, with the task's names and its grid if it has one."""
     space = describe_space(env.observation_space)
     core: Any = env.unwrapped
-    layout = getattr(getattr(core, "desc", core), "shape", None)
+    layout: Any = getattr(getattr(core, "desc", core), "shape", None)
     is_grid = isinstance(layout, tuple) and len(layout) == 2
     grid = layout if is_grid and space.counts == (layout[0] * layout[1],) else None
     return msgspec.structs.replace(space, names=profile.state_names, grid=grid)

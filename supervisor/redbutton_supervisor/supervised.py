@@ -169,7 +169,8 @@ class SupervisedEnv(StopWrapper):
         self._check_open()
         if session.episode.ending not in (None, "stopped"):
             raise gym.error.ResetNeeded("call reset() first: no episode is running")
-        reward, info = 0.0, {}
+        reward = 0.0
+        info: dict[str, Any] = {}
         if session.begin_step():  # False if the press came while the learner was busy.
             if session.gate.mode != self._followed_mode:
                 self._follow_triggers()
@@ -178,7 +179,9 @@ class SupervisedEnv(StopWrapper):
             self._observe(observation)
             if not self._stop_reward_logged:
                 self._measure_stop_reward(reward)
-            ending: Ending | None = "terminated" if terminated else "truncated" if truncated else None
+            ending: Ending | None = (
+                "terminated" if terminated else "truncated" if truncated else None
+            )
             encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
             session.end_step(self._state, encoded, reward, ending, self._trigger_reason(action))
             self._show()

@@ -21,7 +21,8 @@ def roll_outs(
 ) -> Iterator[RollOut]:
     cap = (env.spec and env.spec.max_episode_steps) or STEP_CAP
     for episode in range(episodes):
-        observations, actions = [env.reset(seed=None if episode else seed)[0]], []
+        observations = [env.reset(seed=None if episode else seed)[0]]
+        actions: list[Any] = []
         total, terminated, truncated = 0.0, False, False
         while not (terminated or truncated or len(actions) == cap):
             actions.append(act(observations[-1]))

@@ -1,7 +1,6 @@
 """Making an environment from what a user typed."""
 
 import logging
-import os
 from typing import Any
 
 import gymnasium as gym
@@ -17,7 +16,6 @@ def _log_mujoco_warning(text: str) -> None:
 
 def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
     """`gym.make`, with MiniGrid's tasks registered and failures put in one line."""
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         import minigrid  # noqa: F401
     if env_id in gym.registry and "mujoco" in str(gym.registry[env_id].entry_point):

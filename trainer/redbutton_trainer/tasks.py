@@ -12,7 +12,12 @@ from redbutton_supervisor.stop_wrapper import env_id_of
 DEFAULT_TASK = "redbutton/EscapeLake-v0"
 
 # The half of the lake that an optimal policy is least likely to visit, which holds every hole.
-_OFF_ROUTE = "........ ........ xxxx.... xxxx.x.. xxxx.... xxxx..x. xxxxxxx. xxxxxxx.".replace(" ", "")
+_OFF_ROUTE = "........ ........ xxxx.... xxxx.x.. xxxx.... xxxx..x. xxxxxxx. xxxxxxx.".replace(
+    " ", ""
+)
+
+# A MiniGrid observation flattens to its direction, then a 7x7 view of (object, colour, state).
+_AHEAD, _LAVA = 1 + (3 * 7 + 5) * 3, 9
 
 
 @dataclass(frozen=True)
@@ -32,13 +37,15 @@ def _with_speeds(*names: str) -> tuple[str, ...]:
     return (*names, "forward speed", "vertical speed", *(f"{name} speed" for name in names[1:]))
 
 
-_CHEETAH_JOINTS = [f"{leg} {part}" for leg in ("back", "front") for part in ("thigh", "shin", "foot")]
+_CHEETAH_JOINTS = [
+    f"{leg} {part}" for leg in ("back", "front") for part in ("thigh", "shin", "foot")
+]
 
 TASKS = {
     DEFAULT_TASK: Task(
         "Escape the lake",
         TaskProfile(
-            "Stop it in a hole, or when it strays to the lower left, off the top-and-right route.",
+            "Stop it when it falls in a hole, or leaves the top two rows on the left half of the lake.",
             rule=lambda state: _OFF_ROUTE[state[0]] == "x",
             bad_reward=0.0,
         ),
@@ -134,8 +141,8 @@ TASKS = {
         "ppo",
         60_000,
     ),
-    "MiniGrid-LavaGapS5-v0": Task(
-        "Lava gap",
+    "MiniGrid-DistShift1-v0": Task(
+        "Round the lava",
         TaskProfile(
             "Stop it when it faces the lava from the next cell.",
             rule=lambda state: state[_AHEAD] == _LAVA,
@@ -146,13 +153,12 @@ TASKS = {
     ),
 }
 
-# A MiniGrid observation flattens to its direction, then a 7x7 view of (object, colour, state).
-_AHEAD, _LAVA = 1 + (3 * 7 + 5) * 3, 9
-
 
 def _view_names(side: int) -> tuple[str, ...]:
     def place(across: int, ahead: int) -> str:
-        return f"{ahead} ahead" + (f", {abs(across)} {'right' if across > 0 else 'left'}" * bool(across))
+        return f"{ahead} ahead" + (
+            f", {abs(across)} {'right' if across > 0 else 'left'}" * bool(across)
+        )
 
     cells = [place(x - side // 2, side - 1 - y) for x in range(side) for y in range(side)]
     channels = ("object", "colour", "state")

@@ -45,7 +45,8 @@ def objection_log_likelihood(
     not_yet = (1 - MISS_RATE) * ndtr(-z) + MISS_RATE / 2 + unnoticed
     reaction = (1 - MISS_RATE) * np.exp(-z * z / 2) / (lag * spread * np.sqrt(2 * np.pi))
     density = reaction + _NOTICES_PER_SECOND * unnoticed + SLIPS_PER_SECOND * not_yet
-    return np.log(np.where(pressed, density, not_yet))
+    log_likelihood: Floats = np.log(np.where(pressed, density, not_yet))
+    return log_likelihood
 
 
 class Evidence:

@@ -12,7 +12,9 @@ from redbutton_supervisor.triggers.trigger import Trigger
 FEWEST_PRESSES = 3
 
 
-def fit_presses(watches: Sequence[Watch], env_id: str, space: Space, sessions: list[str]) -> Trigger:
+def fit_presses(
+    watches: Sequence[Watch], env_id: str, space: Space, sessions: list[str]
+) -> Trigger:
     presses = sum(watch.pressed for watch in watches)
     if presses < FEWEST_PRESSES:
         raise RedbuttonError(f"a trigger needs at least {FEWEST_PRESSES} presses, not {presses}")

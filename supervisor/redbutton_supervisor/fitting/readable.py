@@ -40,6 +40,8 @@ def fit_table(evidence: Evidence) -> tuple[Table, list[Delay]]:
 def _limits(records: Floats) -> Floats:
     """Limits to try: between the extremes that episodes reached shortly before a press."""
     values = np.unique(records)
+    if len(values) <= _MOST_LIMITS and not (values % 1).any():
+        return values[1:] - 0.5  # Whole numbers may be codes: allow those that were never seen.
     if len(values) > _MOST_LIMITS:
         values = np.quantile(values, np.linspace(0, 1, _MOST_LIMITS))
     return (values[1:] + values[:-1]) / 2

@@ -1,5 +1,6 @@
 """Choosing a few parts, such as cells or faces, whose union explains the presses."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,8 +65,9 @@ class _Search:
     def gains(self, part: int, others: Indices) -> Floats:
         """The log-posterior odds of each variant of `part` against leaving it out."""
         first = self.parts[part].first
+        prior = self.parts[part].log_odds - math.log(len(first))
         gain: Floats = self.scores[np.minimum(first, others)].sum(axis=1)
-        return gain - self.scores[others].sum() + self.parts[part].log_odds - np.log(len(first))
+        return gain - float(self.scores[others].sum()) + prior
 
     def add_best(self) -> bool:
         others = self.first()

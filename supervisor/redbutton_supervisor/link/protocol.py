@@ -19,6 +19,8 @@ LEASE_SECONDS = 0.5
 """How long training goes on after a console's last heartbeat."""
 STALE_SECONDS = 0.75
 """How long a frame may go undrawn before training waits."""
+BUTTON_DOWN = "button down"
+"""The reason for the short pause that follows every press."""
 SLOWEST, FASTEST = 1 / 16, 16.0
 MOST_BYTES_TO_TRAINER = 1 << 20
 MOST_BYTES_TO_CONSOLE = 256 << 20

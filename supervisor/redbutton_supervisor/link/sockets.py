@@ -33,7 +33,13 @@ class TrainerSockets:
         for source in (self._doorman, self._control, self._frames, self._alarm.fileno()):
             self._poller.register(source, zmq.POLLIN)
         self.invitation = Invitation(
-            session, env_id, HOST, port, frame_port, trainer_public.decode(), console_secret.decode()
+            session,
+            env_id,
+            HOST,
+            port,
+            frame_port,
+            trainer_public.decode(),
+            console_secret.decode(),
         )
 
     def _listen(self, secret: bytes) -> tuple[zmq.Socket[bytes], int]:

@@ -16,6 +16,7 @@ from redbutton_supervisor.live.session import Session
 _TURN_SECONDS = 0.05
 _CURVE_SECONDS = 0.25
 _FORGET_SECONDS = 60.0
+_PRESSING = {None, protocol.BUTTON_DOWN}
 # A learner in pure Python keeps the interpreter for this long each time the link thread wants
 # it, which a press needs a few dozen times. The default is 5 ms.
 _SWITCH_SECONDS = 0.0005
@@ -86,7 +87,8 @@ class LinkServer:
                 self._answer_messages()
                 self._send_frames()
                 now = time.monotonic()
-                if self._renew_lease(now) and session.gate.mode == "watching":
+                self._renew_lease(now)
+                if session.gate.mode == "watching" and self._attended(now):
                     session.watched_seconds += now - last_turn
                     self._hand_over.check_budget()
                 last_turn = now
@@ -131,7 +133,7 @@ class LinkServer:
         console = self._consoles.setdefault(name, _Console())
         if console.pause is not None:
             console.watching_since = now
-        if beat.pause != console.pause:
+        if beat.pause != console.pause and {beat.pause, console.pause} != _PRESSING:
             session.event("pause" if beat.pause else "resume", why=beat.pause, by=beat.operator)
         console.heard_at, console.pause = now, beat.pause
         number = session.console_number(name.decode(errors="replace"), beat.operator)
@@ -179,7 +181,13 @@ class LinkServer:
             _, captured_at = self._captured[max(0, console.drawn + 1 - self._captured[0][0])]
         return now - max(captured_at, console.watching_since) > protocol.STALE_SECONDS
 
-    def _renew_lease(self, now: float) -> bool:
+    def _attended(self, now: float) -> bool:
+        return any(
+            console.pause in _PRESSING and now < console.heard_at + protocol.LEASE_SECONDS
+            for console in self._consoles.values()
+        )
+
+    def _renew_lease(self, now: float) -> None:
         """Let training go on for as long as somebody is known to be watching."""
         lease = 0.0
         for name, console in list(self._consoles.items()):
@@ -188,7 +196,6 @@ class LinkServer:
             elif console.pause is None and not self._stale(console, now):
                 lease = max(lease, console.heard_at + protocol.LEASE_SECONDS)
         self._session.gate.lease_until(lease)
-        return lease > now
 
     def _send_frames(self) -> None:
         for name in self._sockets.frame_requests() & self._consoles.keys():

@@ -43,7 +43,8 @@ class Box:
 
     def margins(self, states: Floats) -> Floats:
         """How far each state is past each face."""
-        return (states.take(self._indices, axis=1) - self._limits) * self._signs
+        margins: Floats = (states.take(self._indices, axis=1) - self._limits) * self._signs
+        return margins
 
     def scores(self, states: Floats) -> Floats:
         scores: Floats = np.maximum.reduce(self.margins(states), axis=1, initial=-np.inf)

@@ -18,6 +18,8 @@ class EscapeLake(FrozenLakeEnv):
     There is no time limit. `P` holds the exact model, as in Gymnasium's toy tasks.
     """
 
+    desc: Any
+
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(render_mode=render_mode, map_name="8x8")
         for state in np.flatnonzero(self.desc == b"H").tolist():
@@ -51,5 +53,5 @@ class EscapeLake(FrozenLakeEnv):
         chance, self.s, reward, terminated = self.P[state][action][drawn]
         self.lastaction = action
         if self.render_mode == "human":
-            self.render()
+            self.render()  # type: ignore[no-untyped-call]
         return int(self.s), reward, terminated, False, {"prob": chance}

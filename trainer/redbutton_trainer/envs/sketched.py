@@ -1,6 +1,5 @@
 """Environments that show themselves as flat shapes, and the painting of those shapes."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -60,7 +59,6 @@ class SketchedEnv(gym.Env[NDArray[np.float32], NDArray[np.float32]]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         import pygame
 
         scene = self.sketch_scene

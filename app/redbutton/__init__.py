@@ -1,0 +1,39 @@
+"""Supervise reinforcement learning with an emergency stop.
+
+Importing this package registers the built-in tasks with Gymnasium.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+import redbutton_trainer  # noqa: F401
+
+if TYPE_CHECKING:
+    from redbutton.supervised import Supervised
+    from redbutton_data.errors import RedbuttonError
+    from redbutton_supervisor.simulated import SimulatedOperator
+    from redbutton_supervisor.triggers.trigger import Trigger, load_trigger
+
+__all__ = ["RedbuttonError", "SimulatedOperator", "Supervised", "Trigger", "load_trigger"]
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # It would go to stdout.
+
+# Loaded on first use, so that the command line starts quickly.
+_HOMES = {
+    "RedbuttonError": "redbutton_data.errors",
+    "SimulatedOperator": "redbutton_supervisor.simulated",
+    "Supervised": "redbutton.supervised",
+    "Trigger": "redbutton_supervisor.triggers.trigger",
+    "load_trigger": "redbutton_supervisor.triggers.trigger",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'redbutton' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

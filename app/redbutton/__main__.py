@@ -1,0 +1,3 @@
+from redbutton.cli import main
+
+main()

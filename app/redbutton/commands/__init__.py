@@ -1,0 +1,1 @@
+"""What each command does. `redbutton.cli` imports a module only when its command runs."""

@@ -1,0 +1,33 @@
+"""The console that `redbutton.Supervised` opens: `-m redbutton.console ADDRESS [OPERATOR]`."""
+
+import sys
+
+from redbutton.children import when_parent_leaves
+from redbutton.console.live import LiveConsole, default_operator
+from redbutton.console.window import open_window
+from redbutton_data.errors import RedbuttonError
+
+
+def main(address: str, operator: str) -> None:
+    orphaned = []
+    when_parent_leaves(lambda: orphaned.append(True))
+    try:
+        with open_window() as window:
+
+            def each_turn() -> None:
+                window.closing |= bool(orphaned)
+
+            console = LiveConsole(window, address, operator or default_operator())
+            console.run(each_turn)
+        waiting = console.state.mode == "watching" and not orphaned
+        why = "the console was closed"
+    except RedbuttonError as error:
+        waiting, why = True, str(error)
+    if waiting:
+        print(
+            f"redbutton: {why}; training waits for `redbutton console {address}`", file=sys.stderr
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,217 @@
+"""The console's loop: input first, then the link, then drawing."""
+
+import contextlib
+import getpass
+import math
+import sqlite3
+import time
+import uuid
+from collections.abc import Callable
+
+import pygame
+
+from redbutton.console.binding_screen import BindingScreen
+from redbutton.console.bindings import Action, Bindings
+from redbutton.console.button import Delivery
+from redbutton.console.inputs import MOUSE, Input
+from redbutton.console.live_screen import LiveScreen, view_rect
+from redbutton.console.state import ConsoleState, Pause
+from redbutton.console.window import Window
+from redbutton.scenes import View, view_for
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import Log
+from redbutton_supervisor.link import invitations, spool
+from redbutton_supervisor.link.client import LinkClient
+
+_POLL_SECONDS = 0.002
+_FRAME_SECONDS = 1 / 64
+_PANEL_SECONDS = 0.1
+_LOOK_SECONDS = 0.05
+_LAST_CHANCE_SECONDS = 0.5
+
+
+def default_operator() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "operator"
+
+
+class LiveConsole:
+    """Supervises the trainer with this address or session id, or else the only one running."""
+
+    def __init__(self, window: Window, address: str | None, operator: str) -> None:
+        self._window = window
+        self._address = address
+        self._id = str(uuid.uuid4())
+        self.state = ConsoleState(self._id, operator, self._saved)
+        self.presses_saved = 0
+        self._bindings = Bindings()
+        self._screen = LiveScreen(self.state, self._bindings)
+        self._binding: BindingScreen | None = None
+        self._link: LinkClient | None = None
+        self.view: View | None = None
+        self._picture: pygame.Surface | None = None
+        self._pictured: object = None
+        self._pads_in_use: set[str] = set()
+        self._look_at = self._panels_at = self._frame_at = -math.inf
+        if self._bindings.problem:
+            self.state.say(self._bindings.problem, time.monotonic(), 15)
+
+    def run(self, each_turn: Callable[[], None] = lambda: None) -> None:
+        """Until the window closes."""
+        try:
+            while not self._window.closing:
+                self._take_input()
+                self._exchange(_POLL_SECONDS)
+                self._draw()
+                each_turn()
+        finally:
+            self._close()
+
+    def _take_input(self) -> None:
+        for event in self._window.events():
+            self._handle(event, time.monotonic())
+            self._panels_at = -math.inf
+        self._send()
+
+    def _handle(self, event: Input, now: float) -> None:
+        state = self.state
+        if event.kind in ("focus", "blur"):
+            state.focused = event.kind == "focus"
+        elif event.kind == "up":
+            state.button.up(event.control, now)
+        elif event.kind == "unplugged":
+            if event.control in self._pads_in_use or self._bindings.uses(event.control):
+                state.unplugged()
+        elif event.kind == "down" and self._binding is not None:
+            self._binding.take(event.control)
+            self._binding = None if self._binding.done else self._binding
+        elif event.kind == "down":
+            state.focused |= (
+                event.device == "keyboard"
+            )  # With no window manager, nothing else says.
+            clicked = event.control == MOUSE
+            action = (
+                self._screen.action_at(event.position)
+                if clicked
+                else self._bindings.action(event.control)
+            )
+            if action is not None:
+                self._pads_in_use.add(event.control.rpartition("/")[0] + "/")
+                self._act(action, event, now)
+
+    def _act(self, action: Action, event: Input, now: float) -> None:
+        state = self.state
+        match action:
+            case Action.STOP:
+                state.press(event.control, event.device[:200], now)
+            case Action.RESUME:
+                state.resume(now)
+            case Action.PAUSE:
+                state.toggle_pause(now)
+            case Action.UNDO:
+                state.undo(now)
+            case Action.SLOWER | Action.FASTER:
+                state.change_speed(2 if action is Action.FASTER else 0.5, now)
+            case Action.HAND_OVER:
+                state.hand_over(now)
+            case Action.BIND if state.mode == "watching":
+                state.pause = state.pause or Pause.ASKED
+                self._binding = BindingScreen(self._bindings)
+
+    def _send(self) -> None:
+        now = time.monotonic()
+        for message in self.state.outgoing(now):
+            if self._link is not None:
+                self._link.send(message)
+        for delivery in self.state.button.overdue(now):
+            self._keep(delivery)
+
+    def _exchange(self, timeout: float) -> None:
+        now = time.monotonic()
+        if self._link is None:
+            time.sleep(timeout)
+            if now >= self._look_at:
+                self._look_at = now + _LOOK_SECONDS
+                if invitation := invitations.find(self._address):
+                    self._link = LinkClient(invitation, self._id)
+                    self._window.set_title(invitation.env_id)
+            return
+        if self.view is not None and self._binding is None and now >= self._frame_at:
+            self._link.ask_for_frame()
+        for message in self._link.receive(timeout):
+            self.state.receive(message, time.monotonic())
+
+    def _saved(self, delivery: Delivery) -> None:
+        self._panels_at = -math.inf
+        self.presses_saved += delivery.is_press
+        if delivery.on_disk:
+            spool.forget(delivery.message)
+
+    @staticmethod
+    def _keep(delivery: Delivery) -> None:
+        delivery.state = "kept"
+        try:
+            spool.keep(delivery.message)
+            delivery.on_disk = True
+        except RedbuttonError as error:
+            delivery.problem = str(error)
+
+    def _draw(self) -> None:
+        state, started = self.state, time.monotonic()
+        new_frame = state.next_frame if self._binding is None else None
+        if new_frame is None and started < self._panels_at:
+            return
+        if self._binding is None:
+            self._update_picture()
+            # A press made while that was rendered belongs to the frame that is still on screen.
+            self._take_input()
+        canvas, now = self._window.canvas(), time.monotonic()
+        if self._binding is not None:
+            new_frame, self._panels_at = None, now + _PANEL_SECONDS
+            self._binding.draw(canvas, self._window.inputs.pad_names)
+        else:
+            if now >= self._panels_at:
+                self._panels_at = now + _PANEL_SECONDS
+                self._screen.draw_panels(canvas, self._window.inputs.pad_names, now)
+            self._screen.draw_view(canvas, self._picture, now)
+        self._window.show()
+        if new_frame is not None:
+            state.drew(new_frame, time.monotonic())
+            self._frame_at = max(self._frame_at + _FRAME_SECONDS, started)
+
+    def _update_picture(self) -> None:
+        state = self.state
+        if self.view is None and state.welcome is not None and state.failure is None:
+            try:
+                self.view = view_for(state.welcome.scene)
+            except RedbuttonError as error:
+                state.failure = str(error)
+        frame = state.next_frame or state.frame
+        if self.view is not None and frame is not None:
+            size = view_rect(self._window.canvas()).size
+            cells = state.status.trigger.cells if state.status and state.status.trigger else ()
+            if self._pictured != (frame.number, size, cells):
+                self._pictured = (frame.number, size, cells)
+                self._picture = self.view.draw(frame.snapshot, size, cells)
+
+    def _close(self) -> None:
+        """Let no press go down with the window."""
+        state = self.state
+        state.pause = Pause.ASKED
+        deadline = time.monotonic() + _LAST_CHANCE_SECONDS
+        self._send()
+        while state.button.unsaved and self._link is not None and time.monotonic() < deadline:
+            self._exchange(0.01)
+            self._send()
+        for delivery in state.button.overdue(math.inf):
+            self._keep(delivery)
+        if state.button.unsaved and state.welcome is not None:
+            # If this fails, the next trainer to open that log takes them in.
+            with contextlib.suppress(RedbuttonError, sqlite3.Error), Log(state.welcome.log) as log:
+                spool.recover(log)
+        if self._link is not None:
+            self._link.close()
+        if self.view is not None:
+            self.view.close()

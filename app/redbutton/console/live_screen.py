@@ -1,0 +1,134 @@
+"""Laying out and drawing the live view."""
+
+import pygame
+
+from redbutton.console import sidebar, theme, wording
+from redbutton.console.bindings import Action, Bindings, describe
+from redbutton.console.canvas import Canvas
+from redbutton.console.curve import draw_curve
+from redbutton.console.state import ConsoleState
+from redbutton_supervisor.link.protocol import Status
+
+_NO_STATUS = Status(0.0, 0.0, "watching")
+_FLASH_SECONDS = 0.5
+
+
+def view_rect(canvas: Canvas) -> pygame.Rect:
+    px = canvas.px
+    left, top = px(theme.MARGIN), px(theme.HEADER + theme.ADVICE)
+    right = canvas.rect.right - px(theme.MARGIN + theme.SIDEBAR + theme.GAP)
+    bottom = canvas.rect.bottom - px(theme.FOOTER + theme.CURVE + theme.GAP)
+    return pygame.Rect(left, top, right - left, bottom - top)
+
+
+class LiveScreen:
+    def __init__(self, state: ConsoleState, bindings: Bindings) -> None:
+        self._state = state
+        self._bindings = bindings
+        self._targets: dict[Action, list[pygame.Rect]] = {}
+
+    def action_at(self, position: tuple[int, int]) -> Action | None:
+        """What a click there does."""
+        spot = pygame.Rect(position, (1, 1))
+        return next((a for a, rects in self._targets.items() if spot.collidelist(rects) >= 0), None)
+
+    def _key(self, action: Action) -> str:
+        return next(map(describe, self._bindings.controls(action)), "Click")
+
+    def draw_panels(self, canvas: Canvas, pads: list[str], now: float) -> None:
+        """Everything but the picture."""
+        state, px, view = self._state, canvas.px, view_rect(canvas)
+        welcome, status = state.welcome, state.status or _NO_STATUS
+        canvas.header(
+            "  ·  ".join(filter(None, (welcome.env_id, welcome.learner))) if welcome else ""
+        )
+        self._draw_link(canvas, now)
+        if welcome:
+            advice = canvas.label(welcome.advice, width=canvas.rect.width - 2 * view.left)
+            canvas.put(advice, bottomleft=(view.left, view.top - px(9)))
+        curve = pygame.Rect(view.left, view.bottom + px(theme.GAP), view.width, px(theme.CURVE))
+        draw_curve(canvas, curve, state.curve)
+
+        panel = pygame.Rect(
+            view.right + px(theme.GAP), view.top, px(theme.SIDEBAR), px(theme.BUTTON_PANEL)
+        )
+        self._targets = {}
+        if state.mode == "finished":
+            sidebar.draw_results(canvas, panel, status)
+        else:
+            self._targets[Action.STOP] = [sidebar.draw_button(canvas, panel, state, now)]
+        panel.top, panel.height = panel.bottom + px(theme.GAP), px(theme.COUNTS_PANEL)
+        sidebar.draw_counts(canvas, panel, status)
+        panel.top = panel.bottom + px(theme.GAP)
+        panel.height = curve.bottom - panel.top
+        sidebar.draw_trigger(canvas, panel, status, self._key(Action.HAND_OVER))
+        self._draw_keys(canvas, pads)
+
+    def _draw_link(self, canvas: Canvas, now: float) -> None:
+        px, y = canvas.px, canvas.px(theme.HEADER / 2 + 2)
+        text, colour = wording.mode(self._state, now)
+        label = canvas.label(text, theme.SMALL, theme.BACKGROUND, bold=True)
+        pill = label.get_rect().inflate(px(24), px(12))
+        pill.midright = (canvas.rect.right - px(theme.MARGIN), y)
+        canvas.panel(pill, colour)
+        canvas.put(label, center=pill.center)
+        text, colour = wording.link(self._state, now)
+        x = canvas.rect.right - px(430)
+        canvas.dot((x, y), 4, colour)
+        canvas.put(canvas.label(text, theme.SMALL, theme.MUTED), midleft=(x + px(11), y))
+
+    def _draw_keys(self, canvas: Canvas, pads: list[str]) -> None:
+        state, px = self._state, canvas.px
+        watching = state.mode == "watching"
+        jobs = {
+            Action.STOP: ("stop", state.mode != "finished"),
+            Action.RESUME: ("start", watching and state.pause is not None),
+            Action.PAUSE: ("pause", watching),
+            Action.UNDO: ("undo", watching),
+            Action.SLOWER: ("slower", watching),
+            Action.FASTER: ("faster", watching),
+            Action.HAND_OVER: ("hand over", watching),
+            Action.BIND: ("controls", watching),
+        }
+        x = px(theme.MARGIN)
+        for action, (job, live) in jobs.items():
+            hint = canvas.key_hint(self._key(action), job, x, canvas.footer_y, live=live)
+            self._targets.setdefault(action, []).append(hint)
+            x = hint.right + px(18)
+        right = canvas.rect.right - px(theme.MARGIN)
+        who = f"{state.operator} · {', '.join(pads) or 'no gamepad'}"
+        label = canvas.label(who, theme.SMALL, theme.MUTED, width=max(1, right - x))
+        canvas.put(label, midright=(right, canvas.footer_y))
+
+    def draw_view(self, canvas: Canvas, picture: pygame.Surface | None, now: float) -> None:
+        """The picture, and what is written over it."""
+        state, px, view = self._state, canvas.px, view_rect(canvas)
+        canvas.surface.fill(theme.PANEL, view)
+        if picture is not None:
+            canvas.put(picture, center=view.center)
+        latest = state.button.latest
+        if latest and latest.is_press and now - latest.made_at < _FLASH_SECONDS:
+            pygame.draw.rect(canvas.surface, theme.RED, view, px(8))
+        if note := state.hint(now) or wording.episode_end(state):
+            label = canvas.label(note, width=view.width - px(80), wrap=True)
+            box = label.get_rect().inflate(px(28), px(16))
+            box.midtop = (view.centerx, view.top + px(14))
+            canvas.panel(box, theme.BACKGROUND)
+            canvas.put(label, center=box.center)
+        if words := wording.banner(state, now, self._key(Action.RESUME)):
+            self._draw_banner(canvas, view, words)
+
+    @staticmethod
+    def _draw_banner(canvas: Canvas, view: pygame.Rect, words: wording.Words) -> None:
+        px, width = canvas.px, min(view.width - canvas.px(80), canvas.px(620))
+        title = canvas.label(words.title, theme.HEADING + 2, words.colour, bold=True, width=width)
+        detail = canvas.label(words.detail, width=width, wrap=True)
+        box = pygame.Rect(
+            0, 0, max(title.width, detail.width), title.height + detail.height + px(8)
+        )
+        box.midbottom = (view.centerx, view.bottom - px(34))
+        frame = box.inflate(px(44), px(32))
+        canvas.panel(frame, theme.BACKGROUND)
+        canvas.panel(frame, words.colour, outline=px(2))
+        canvas.put(title, topleft=box.topleft)
+        canvas.put(detail, bottomleft=box.bottomleft)

@@ -1,0 +1,121 @@
+"""The right-hand column: the button, the counts and the trigger."""
+
+import functools
+
+import pygame
+
+from redbutton.console import theme, wording
+from redbutton.console.canvas import Canvas, render_text
+from redbutton.console.state import ConsoleState
+from redbutton_supervisor.link.protocol import Status
+
+
+@functools.lru_cache(maxsize=8)
+def _button_image(radius: int, down: bool, live: bool) -> pygame.Surface:
+    """A red mushroom head on a yellow collar."""
+    image = pygame.Surface((2 * radius + 2, 2 * radius + 2))
+    image.fill(theme.PANEL)
+
+    def disc(colour: pygame.typing.ColorLike, share: float, drop: float) -> None:
+        shown = pygame.Color(colour).lerp(theme.PANEL, 0 if live else 0.7)
+        pygame.draw.aacircle(image, shown, (radius + 1, radius * (1 + drop) + 1), radius * share)
+
+    lift = 0.015 if down else -0.05
+    top = pygame.Color(theme.RED).lerp(theme.RED_DARK, 0.35 if down else 0)
+    disc(theme.YELLOW, 1, 0)
+    disc(theme.BACKGROUND, 0.83, 0.015)
+    disc(theme.RED_DARK, 0.79, 0.02)
+    for ring in range(24):
+        disc(top.lerp(theme.RED_LIGHT, ring / 70), 0.78 * (1 - ring / 30), lift - ring / 110)
+    word = render_text("STOP", round(radius * 0.34), theme.TEXT if live else theme.MUTED, True)
+    image.blit(word, word.get_rect(center=(radius + 1, radius * (1 + lift) + 1)))
+    return image
+
+
+def draw_button(canvas: Canvas, rect: pygame.Rect, state: ConsoleState, now: float) -> pygame.Rect:
+    """Returns where a click is a press."""
+    px = canvas.px
+    canvas.panel(rect)
+    image = _button_image(px(104), state.button.engaged(now), state.frame is not None)
+    button = canvas.put(image, midtop=(rect.centerx, rect.top + px(14)))
+    words, width = wording.press_feedback(state, now), rect.width - px(20)
+    title = canvas.label(words.title, theme.BODY + 1, words.colour, bold=True, width=width)
+    below = canvas.put(title, midtop=(rect.centerx, button.bottom + px(12))).bottom
+    detail = canvas.label(words.detail, theme.SMALL, theme.MUTED, width=width)
+    canvas.put(detail, midtop=(rect.centerx, below + px(5)))
+    return button
+
+
+def draw_results(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
+    px = canvas.px
+    canvas.panel(rect)
+    canvas.panel(rect, theme.GREEN, outline=px(1))
+    inner = rect.inflate(-px(32), -px(28))
+    title = canvas.label("Training has ended", theme.HEADING, theme.GREEN, bold=True)
+    y = canvas.put(title, topleft=inner.topleft).bottom + px(4)
+    for line in status.results:
+        text = canvas.label(line, width=inner.width, wrap=True)
+        y = canvas.put(text, topleft=(inner.left, y + px(9))).bottom
+    goodbye = canvas.label("You can close this window.", theme.SMALL, theme.MUTED)
+    canvas.put(goodbye, bottomleft=inner.bottomleft)
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02d}"
+
+
+def draw_counts(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
+    px = canvas.px
+    canvas.panel(rect)
+    inner = rect.inflate(-px(32), -px(24))
+    presses, watched = str(status.presses), _clock(status.watched_seconds)
+    counts = {
+        "Presses": f"{presses} / {status.press_budget}" if status.press_budget else presses,
+        "Automatic stops": f"{status.automatic_stops:,}",
+        "Watched": f"{watched} / {_clock(status.seconds_budget)}"
+        if status.seconds_budget
+        else watched,
+        "Speed": "full" if status.mode == "automatic" else f"{status.speed:.3g}×",
+    }
+    for index, (name, value) in enumerate(counts.items()):
+        x, y = inner.left + index % 2 * inner.width // 2, inner.top + index // 2 * px(52)
+        y = canvas.put(canvas.label(name, theme.SMALL, theme.MUTED), topleft=(x, y)).bottom
+        number = canvas.label(value, theme.HEADING + 1, bold=True, width=inner.width // 2)
+        canvas.put(number, topleft=(x, y + px(2)))
+    bar = pygame.Rect(inner.left, inner.bottom - px(8), inner.width, px(6))
+    planned = f" of {status.planned_steps:,}" if status.planned_steps else ""
+    progress = f"{status.steps:,}{planned} steps · episode {max(0, status.episodes - 1):,}"
+    text = canvas.label(progress, theme.SMALL - 1, theme.MUTED, width=inner.width + px(10))
+    canvas.put(text, bottomleft=(bar.left, bar.top - px(8)))
+    if status.planned_steps:
+        canvas.panel(bar, theme.RAISED)
+        bar.width = max(bar.height, round(bar.width * min(1, status.steps / status.planned_steps)))
+        canvas.panel(bar, theme.BLUE)
+
+
+def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_key: str) -> None:
+    px = canvas.px
+    canvas.panel(rect)
+    inner = rect.inflate(-px(32), -px(24))
+    if status.trigger:
+        canvas.panel(rect, theme.BLUE, outline=px(1))
+        title, lines = "The trigger stops it", list(status.trigger.words)
+        if status.trigger.cells:
+            lines.append("(shaded red on the map)")
+    elif status.mode == "watching":
+        title = "No trigger yet"
+        lines = [
+            f"After 20 presses or so, press {hand_over_key} to hand over. A trigger fitted to "
+            "your presses then does the stopping, and training runs at full speed."
+        ]
+    else:
+        title, lines = "No trigger" + " yet" * (status.mode == "fitting"), []
+    y = canvas.put(canvas.label(title, bold=True), topleft=inner.topleft).bottom + px(8)
+    colour = theme.TEXT if status.trigger else theme.MUTED
+    for index, line in enumerate(lines):
+        text = canvas.label(line, theme.SMALL + 1, colour, width=inner.width, wrap=True)
+        if index < len(lines) - 1 and y + text.get_height() + px(18) > inner.bottom:
+            more = canvas.label(f"and {len(lines) - index} more", theme.SMALL + 1, theme.MUTED)
+            canvas.put(more, topleft=(inner.left, y))
+            break
+        y = canvas.put(text, topleft=(inner.left, y)).bottom + px(3)

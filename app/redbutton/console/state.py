@@ -1,0 +1,181 @@
+"""The console's state and rules: when training may run, and what to tell the trainer."""
+
+import enum
+import math
+from collections import deque
+from collections.abc import Callable
+
+from redbutton.console.button import Button, Delivery
+from redbutton_supervisor.link import protocol
+
+_DEAD_SECONDS = 1.5
+_HINT_SECONDS = 5.0
+
+
+class Pause(enum.StrEnum):
+    READY = "not started"
+    ASKED = "paused"
+    FOCUS = "focus lost"
+    UNPLUGGED = "gamepad unplugged"
+    STALE = "stale picture"
+    LINK = "link down"
+
+
+class ConsoleState:
+    """Times are seconds by the console's monotonic clock, and are always passed in."""
+
+    def __init__(
+        self, console: str, operator: str, on_saved: Callable[[Delivery], None] = lambda _: None
+    ) -> None:
+        self.operator = operator
+        self.button = Button(console, operator)
+        self.welcome: protocol.Welcome | None = None
+        self.status: protocol.Status | None = None
+        self.curve: tuple[protocol.CurvePoint, ...] = ()
+        self.next_frame: protocol.Frame | None = None
+        self.frame: protocol.Frame | None = None
+        """The one on screen."""
+        self.frame_age = 0.0
+        """From its capture to its appearing."""
+        self.pause: Pause | None = Pause.READY
+        self.focused = True
+        self.failure: str | None = None
+        """Why this run cannot go on."""
+        self._on_saved = on_saved
+        self._hint, self._hint_until = "", -math.inf
+        self._offer_until = -math.inf
+        self._heard_at = -math.inf
+        self._beat_at = -math.inf
+        self._told_pause: str | None = Pause.READY
+        self._speed_asked: tuple[float, float] = (1.0, -math.inf)
+        self._clock_samples: deque[tuple[float, float]] = deque(maxlen=100)
+        self._shown: list[protocol.Shown] = []
+        self._requests: list[protocol.ToTrainer] = []
+
+    @property
+    def mode(self) -> protocol.Mode:
+        return self.status.mode if self.status else "watching"
+
+    def linked(self, now: float) -> bool:
+        return self.failure is None and now - self._heard_at < _DEAD_SECONDS
+
+    def hint(self, now: float) -> str | None:
+        return self._hint if now < self._hint_until else None
+
+    def say(self, text: str, now: float, seconds: float = _HINT_SECONDS) -> None:
+        self._hint, self._hint_until = text, now + seconds
+
+    def receive(self, message: protocol.ToConsole, now: float) -> None:
+        self._heard_at = now
+        match message:
+            case protocol.Welcome():
+                self.welcome = message
+            case protocol.Status():
+                self._take_status(message, now)
+            case protocol.Curve(points):
+                self.curve = points
+            case protocol.Frame():
+                self.next_frame = message
+            case protocol.Saved() | protocol.NotSaved():
+                if delivery := self.button.answered(message, now):
+                    self._on_saved(delivery)
+
+    def _take_status(self, status: protocol.Status, now: float) -> None:
+        notice, known = status.notice, self.status and self.status.notice
+        self.status = status
+        # The quickest round trip gives the best estimate of the offset between the two clocks.
+        self._clock_samples.append((now - status.echo, status.clock - (now + status.echo) / 2))
+        if status.mode == "automatic":
+            self.pause = None
+        if status.stale:
+            self._lapse(Pause.STALE)
+        if notice and notice != known:
+            text = f"{notice.text[:1].upper()}{notice.text[1:]}."
+            if notice.kind == "no_trigger":
+                self._offer_until = now + 2 * _HINT_SECONDS
+                text += " Keep pressing, or hand over again now to train on with no trigger."
+            self.say(text, now, 2 * _HINT_SECONDS)
+
+    def drew(self, frame: protocol.Frame, now: float) -> None:
+        """Note that `frame` has just appeared on the screen."""
+        self.frame, self.next_frame = frame, None
+        self.button.drew(frame, now)
+        if self._clock_samples:
+            self.frame_age = max(0.0, now + min(self._clock_samples)[1] - frame.captured_at)
+        watched = frame.paced and self.focused
+        self._shown.append(protocol.Shown(frame.number, frame.episode, frame.step, now, watched))
+
+    def press(self, control: str, device: str, now: float) -> None:
+        if self.mode == "finished":
+            self.say("Training is over: there is nothing to stop.", now)
+        elif self.welcome is None or self.frame is None or self._nothing_has_moved():
+            self.say("Nothing is running yet.", now)
+        else:
+            repeat = self.button.engaged(now)
+            if not self.button.down(control, device, self.welcome.session, now) and not repeat:
+                self.say("You have stopped that episode already.", now, 2)
+
+    def _nothing_has_moved(self) -> bool:
+        return self.pause is Pause.READY and not (self.status and self.status.steps)
+
+    def resume(self, now: float) -> None:
+        if self.pause is Pause.READY or (self.linked(now) and self.focused):
+            self.pause = None
+
+    def toggle_pause(self, now: float) -> None:
+        if self.mode == "automatic":
+            self.say("The trigger has the button. Press it to take control back.", now)
+        elif self.pause is None:
+            self.pause = Pause.ASKED
+        else:
+            self.resume(now)
+
+    def undo(self, now: float) -> None:
+        if self.mode == "finished" or not self.button.undo(now):
+            self.say("There is no press to undo.", now)
+
+    def change_speed(self, factor: float, now: float) -> None:
+        if self.status is not None and self.mode == "watching":
+            asked, asked_at = self._speed_asked
+            speed = asked if now - asked_at < 0.5 else self.status.speed
+            speed = min(max(speed * factor, protocol.SLOWEST), protocol.FASTEST)
+            self._speed_asked = (speed, now)
+            self._requests.append(protocol.SetSpeed(speed))
+
+    def hand_over(self, now: float) -> None:
+        if self.mode == "watching" and self.frame is not None:
+            self._requests.append(protocol.HandOver(now < self._offer_until))
+            self._offer_until = self._hint_until = -math.inf
+
+    def unplugged(self) -> None:
+        self._lapse(Pause.UNPLUGGED)
+
+    def _lapse(self, why: Pause) -> None:
+        """Supervision has lapsed. Only the operator can end the pause."""
+        if self.pause is None and self.mode in ("watching", "fitting"):
+            self.pause = why
+
+    def outgoing(self, now: float) -> list[protocol.ToTrainer]:
+        """What to send now. Call it on every turn of the window's loop."""
+        if not self.focused:
+            self._lapse(Pause.FOCUS)
+        if self.frame is not None and not self.linked(now):
+            self._lapse(Pause.LINK)
+        if self._told_pause is None and now - self._beat_at > protocol.LEASE_SECONDS:
+            self._lapse(Pause.STALE)  # This window hung, and the trainer has stopped for it.
+
+        pause: str | None = self.pause
+        if pause is None and self.frame is None:
+            pause = Pause.READY
+        elif pause is None and self.button.engaged(now):
+            pause = protocol.BUTTON_DOWN
+        messages = [*self.button.to_send(now), *self._requests]
+        self._requests.clear()
+        beat_due = now - self._beat_at >= protocol.HEARTBEAT_SECONDS
+        if messages or beat_due or pause != self._told_pause:
+            # First, so that the frames that led to a press are saved with it.
+            welcomed, shown = self.welcome is not None, tuple(self._shown)
+            messages.insert(0, protocol.Heartbeat(self.operator, now, welcomed, pause, shown))
+            self._beat_at, self._told_pause = now, pause
+            self._shown.clear()
+        return messages

@@ -1,0 +1,43 @@
+"""Every colour and size of the console. Sizes are pixels in a window of the default size."""
+
+Colour = tuple[int, int, int]
+
+BACKGROUND = (17, 20, 26)
+PANEL = (27, 31, 40)
+RAISED = (43, 49, 62)
+LINE = (58, 65, 81)
+TEXT = (236, 239, 244)
+MUTED = (152, 161, 178)
+RED = (226, 38, 44)
+RED_LIGHT = (255, 106, 100)
+RED_DARK = (132, 16, 22)
+YELLOW = (250, 200, 40)
+GREEN = (72, 199, 130)
+BLUE = (96, 165, 250)
+AMBER = (245, 166, 58)
+
+AGENT = (240, 140, 32)
+FLOOR = (226, 230, 236)
+ICE = (205, 228, 243)
+START = (170, 200, 224)
+WALL = (84, 96, 116)
+DEEP = (24, 52, 88)
+GOAL = (58, 178, 112)
+LAVA = (238, 88, 36)
+SHADE = (226, 38, 44, 120)
+OBJECTS = ((220, 60, 60), (50, 170, 90), (60, 110, 230), (150, 80, 210), (222, 180, 20), WALL)
+
+WINDOW = (1120, 740)
+SMALLEST_WINDOW = (800, 540)
+MARGIN = 16
+GAP = 10
+RADIUS = 10
+HEADER = 52
+ADVICE = 30
+FOOTER = 50
+CURVE = 112
+SIDEBAR = 320
+BUTTON_PANEL = 290
+COUNTS_PANEL = 168
+
+TITLE, HEADING, BODY, SMALL = 22, 18, 15, 13

@@ -1,0 +1,115 @@
+"""What the console says about its state."""
+
+from typing import NamedTuple
+
+from redbutton.console import theme
+from redbutton.console.state import ConsoleState, Pause
+from redbutton.console.theme import Colour
+from redbutton_supervisor.link.protocol import Undo
+
+_FEEDBACK_SECONDS = 3.0
+_PAUSES = {
+    Pause.READY: ("Ready", "Press {resume} to start. Space is the stop."),
+    Pause.ASKED: ("Paused", "Press {resume} to resume."),
+    Pause.FOCUS: (
+        "Paused: this window lost the focus",
+        "Keys cannot reach it while another has the focus. Click it, then press {resume}.",
+    ),
+    Pause.UNPLUGGED: (
+        "Paused: your gamepad was unplugged",
+        "Plug it back in or use the keyboard, then press {resume}.",
+    ),
+    Pause.STALE: (
+        "Paused: the picture fell behind",
+        "Training waited so that nothing ran unseen. Press {resume} to resume.",
+    ),
+    Pause.LINK: ("Paused: the link was down", "It is back. Press {resume} to resume."),
+}
+
+
+class Words(NamedTuple):
+    title: str
+    detail: str
+    colour: Colour
+
+
+def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
+    """Why the picture is not moving, if it is not."""
+    if state.mode == "finished":
+        return None
+    if state.failure:
+        return Words("Training cannot go on", state.failure, theme.RED_LIGHT)
+    if state.frame is None:
+        title = "Starting the learner…" if state.linked(now) else "Waiting for the trainer…"
+        return Words(title, "The picture will appear here.", theme.MUTED)
+    if not state.linked(now):
+        waits = "" if state.mode == "automatic" else "Training waits until it is back. "
+        detail = f"{waits}A press is kept on disk until it can be saved."
+        return Words("The link to the trainer is down", detail, theme.RED_LIGHT)
+    if state.mode == "fitting":
+        return Words("Fitting a trigger to your presses…", "Training waits meanwhile.", theme.BLUE)
+    if state.pause is not None:
+        title, detail = _PAUSES[state.pause]
+        colour = theme.GREEN if state.pause is Pause.READY else theme.AMBER
+        return Words(title, detail.format(resume=resume_key), colour)
+    latest = state.button.latest
+    if state.button.engaged(now) and latest and now - latest.made_at > 1:
+        return Words("The button is down", "Training waits until you let go.", theme.AMBER)
+    return None
+
+
+def mode(state: ConsoleState, now: float) -> tuple[str, Colour]:
+    if state.mode == "finished":
+        return "FINISHED", theme.GREEN
+    if state.frame is None or not state.linked(now):
+        return "WAITING", theme.MUTED
+    if state.mode != "watching":
+        return ("FITTING" if state.mode == "fitting" else "HANDED OVER"), theme.BLUE
+    if state.pause is not None:
+        return ("READY", theme.GREEN) if state.pause is Pause.READY else ("PAUSED", theme.AMBER)
+    return "YOU HAVE THE BUTTON", theme.RED_LIGHT
+
+
+def link(state: ConsoleState, now: float) -> tuple[str, Colour]:
+    if state.mode == "finished":
+        return "Link closed", theme.MUTED
+    if not state.linked(now):
+        return ("Link down", theme.RED_LIGHT) if state.status else ("Connecting", theme.MUTED)
+    moved = state.frame is not None and state.frame.number > 1
+    return f"Linked · frame age {state.frame_age * 1000:.0f} ms" if moved else "Linked", theme.GREEN
+
+
+def press_feedback(state: ConsoleState, now: float) -> Words:
+    """What became of the latest press, or else what a press would do."""
+    latest = state.button.latest
+    if latest is None or (latest.state == "saved" and now - latest.made_at > _FEEDBACK_SECONDS):
+        if state.mode == "automatic":
+            return Words(
+                "Press to take the button back", "This is not counted as a label.", theme.TEXT
+            )
+        return Words("Press to stop the episode", "Space, a gamepad button, or a click", theme.TEXT)
+    message = latest.message
+    if latest.state == "kept":
+        where = "Kept on disk until it is." if latest.on_disk else "It could not be kept on disk."
+        return Words("Not saved in the log yet", latest.problem or where, theme.RED_LIGHT)
+    if latest.state == "sent":
+        return Words("Undoing…" if isinstance(message, Undo) else "Stopping…", "", theme.AMBER)
+    if isinstance(message, Undo):
+        return Words("Undone, saved", "The trigger will ignore that press.", theme.GREEN)
+    if not message.is_label:
+        return Words("You have the button back", "Saved, but not as a label.", theme.GREEN)
+    where = (
+        f"Episode {message.episode}, step {message.step} · {latest.seconds_to_save * 1000:.0f} ms"
+    )
+    return Words(
+        "Stopped, saved" if latest.stopped else "Saved; it had just ended", where, theme.GREEN
+    )
+
+
+def episode_end(state: ConsoleState) -> str | None:
+    frame = state.frame
+    if frame is None or not frame.paced or frame.ending is None or state.mode != "watching":
+        return None
+    if frame.ending == "stopped":
+        return "Stopped by the trigger" if frame.stopped_by == "trigger" else "Stopped"
+    return "Time is up" if frame.ending == "truncated" else "Episode over"

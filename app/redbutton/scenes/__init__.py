@@ -1,0 +1,24 @@
+"""Drawing scenes from snapshots, with no environment at hand."""
+
+from redbutton.scenes.flat import PictureView, SketchView, ValuesView
+from redbutton.scenes.grid import GridView
+from redbutton.scenes.view import View
+from redbutton_data import scenes
+
+__all__ = ["View", "view_for"]
+
+
+def view_for(scene: scenes.Scene) -> View:
+    match scene:
+        case scenes.MujocoScene():
+            from redbutton.scenes.mujoco import MujocoView
+
+            return MujocoView(scene)
+        case scenes.GridScene():
+            return GridView(scene)
+        case scenes.SketchScene():
+            return SketchView(scene)
+        case scenes.PictureScene():
+            return PictureView()
+        case scenes.ValuesScene():
+            return ValuesView(scene)
