@@ -49,7 +49,7 @@ class MujocoView(View):
         self._floors = self._calm_floors()
         self.camera = mujoco.MjvCamera()
         self.camera.azimuth, self.camera.elevation = 90, -10 if self._floors else -15
-        self.camera.distance = scene.distance * (0.95 if self._floors else 1.1)
+        self.camera.distance = scene.distance * 1.1
         mujoco.mj_forward(model, self._data)
         root = model.body_jntadr[1] if model.nbody > 1 else -1
         self._follows = root >= 0 and not model.jnt_limited[root] and bool(self._floors)

@@ -35,6 +35,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "ppo": {"net_arch": [64, 64], "n_steps": 512, "ent_coef": 0.005},
 }
+_ADAM = {"ppo": {"eps": 1e-5}}  # What stable-baselines3 sets when given no optimiser arguments.
 _MOST_IMAGES = 50_000
 
 
@@ -72,6 +73,8 @@ class DeepLearner:
             arguments["buffer_size"] = _MOST_IMAGES
         try:
             network = {"net_arch": arguments.pop("net_arch"), **arguments.pop("policy_kwargs", {})}
+            if "optimizer_class" not in network:
+                network.setdefault("optimizer_kwargs", {"fused": True} | _ADAM.get(algo, {}))
             if scale := arguments.pop("action_noise", None):
                 zeros = np.zeros(env.action_space.shape or ())
                 arguments["action_noise"] = NormalActionNoise(zeros, zeros + scale)

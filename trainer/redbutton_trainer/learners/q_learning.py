@@ -18,11 +18,17 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class _Settings(msgspec.Struct, forbid_unknown_fields=True):
-    """The defaults are the e-stop paper's."""
+    """With `anneal` at 0, the defaults are the e-stop paper's."""
 
     learning_rate: Share = 0.1
     epsilon: Share = 0.1
     gamma: Share = 0.99
+    anneal: Share = 0.5
+    """The last share of the run, over which the learning rate and epsilon fall to 0.
+
+    A late press lands on an innocent move, and at a fixed rate one such press near the end of
+    the run would leave the final policy avoiding that move.
+    """
 
 
 def _key(observation: Any) -> tuple[int, ...]:
@@ -62,18 +68,20 @@ class QLearning:
 
     def learn(self, env: gym.Env[Any, Any], steps: int) -> None:
         rate, epsilon = self._settings.learning_rate, self._settings.epsilon
+        annealed_steps = self._settings.anneal * steps
         values: list[float] | None = None
         seed: int | None = self._seed
-        for _ in range(steps):
+        for steps_left in range(steps, 0, -1):
+            share = steps_left / annealed_steps if steps_left < annealed_steps else 1.0
             if values is None:
                 values, seed = self._values(env.reset(seed=seed)[0]), None
             action = values.index(max(values))
-            if self._random.random() < epsilon and self._actions > 1:
+            if self._random.random() < share * epsilon and self._actions > 1:
                 action = (action + self._random.randrange(1, self._actions)) % self._actions
             observation, reward, terminated, truncated, _ = env.step(self._first_action + action)
             following = self._values(observation)
             target = float(reward) + (0.0 if terminated else self.gamma * max(following))
-            values[action] += rate * (target - values[action])
+            values[action] += share * rate * (target - values[action])
             values = None if terminated or truncated else following
 
     def act(self, observation: Any) -> int:

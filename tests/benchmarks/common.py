@@ -1,0 +1,27 @@
+"""Shared by the benchmarks, which run as `python -m tests.benchmarks.NAME`."""
+
+import contextlib
+import tempfile
+
+from redbutton_trainer.settings import TrainSettings
+from redbutton_trainer.training import Training
+
+
+@contextlib.contextmanager
+def training(**settings):
+    """A run whose log and files are thrown away."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Training(TrainSettings(db=f"{folder}/log.db", **settings)) as run,
+    ):
+        yield run
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
