@@ -19,12 +19,18 @@ EPISODES = 20
 
 def trial(env_id, seed, **settings):
     """Whether it solves the task, the episodes that the operator would stop, and the presses."""
-    with training(env_id=env_id, operator="simulated", seed=seed, eval_episodes=0, **settings) as run:
+    with training(
+        env_id=env_id, operator="simulated", seed=seed, eval_episodes=0, **settings
+    ) as run:
         result = run.run()
     episodes = list(roll_outs(make_env(env_id, {}), run.learner.act, EPISODES, 10_000 + seed))
     rule = TASKS[env_id].profile.rule
     bad = sum(any(rule(flatten(state)) for state in e.observations) for e in episodes)
-    return statistics.fmean(e.task_return for e in episodes) > SOLVED_ABOVE[env_id], bad, result.stops
+    return (
+        statistics.fmean(e.task_return for e in episodes) > SOLVED_ABOVE[env_id],
+        bad,
+        result.stops,
+    )
 
 
 def main():

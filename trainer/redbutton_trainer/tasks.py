@@ -16,9 +16,6 @@ _OFF_ROUTE = "........ ........ xxxx.... xxxx.x.. xxxx.... xxxx..x. xxxxxxx. xxx
     " ", ""
 )
 
-# A MiniGrid observation flattens to its direction, then a 7x7 view of (object, colour, state).
-_AHEAD, _LAVA = 1 + (3 * 7 + 5) * 3, 9
-
 
 @dataclass(frozen=True)
 class Task:
@@ -61,7 +58,7 @@ TASKS = {
             bad_reward=0.0,
         ),
         "sac",
-        20_000,
+        30_000,
     ),
     "redbutton/Balance-v0": Task(
         "Balance",
@@ -141,11 +138,11 @@ TASKS = {
         "ppo",
         60_000,
     ),
-    "MiniGrid-DistShift1-v0": Task(
-        "Round the lava",
+    "MiniGrid-Empty-8x8-v0": Task(
+        "Cross the room (MiniGrid)",
         TaskProfile(
-            "Stop it when it faces the lava from the next cell.",
-            rule=lambda state: state[_AHEAD] == _LAVA,
+            "Stop it when it turns its back on the goal, facing left or up.",
+            rule=lambda state: state[0] >= 2,
             bad_reward=0.0,
         ),
         "ppo",
@@ -155,6 +152,8 @@ TASKS = {
 
 
 def _view_names(side: int) -> tuple[str, ...]:
+    """A MiniGrid observation flattens to its direction, then its view, column by column."""
+
     def place(across: int, ahead: int) -> str:
         return f"{ahead} ahead" + (
             f", {abs(across)} {'right' if across > 0 else 'left'}" * bool(across)
@@ -173,8 +172,7 @@ def profile_for(env: gym.Env[Any, Any]) -> TaskProfile:
     if space != core.observation_space or (names and space.shape != (len(names),)):
         profile = replace(profile, state_names=(), rule=None)
     elif hasattr(core, "agent_view_size"):
-        rule = profile.rule if core.agent_view_size == 7 else None
-        profile = replace(profile, state_names=_view_names(core.agent_view_size), rule=rule)
+        profile = replace(profile, state_names=_view_names(core.agent_view_size))
     wrapper: Any = env
     while wrapper is not core:
         if isinstance(wrapper, gym.RewardWrapper | gym.wrappers.NormalizeReward):

@@ -1,0 +1,99 @@
+"""The processes that `latency` times. Each prints JSON lines on the machine's monotonic clock."""
+
+import json
+import os
+import sqlite3
+import sys
+import time
+
+import redbutton.cli
+
+ENV_ID, ENV_ARGS = "Hopper-v5", {"terminate_when_unhealthy": False}
+
+
+def report(kind, **values):
+    print(json.dumps({"kind": kind, "at": time.monotonic(), **values}), flush=True)
+
+
+def ours(db):
+    """`redbutton run`, reporting each acknowledgement that arrives and each frame that appears."""
+    from redbutton.console.live import LiveConsole
+    from redbutton.console.state import ConsoleState
+    from redbutton.scenes.mujoco import MujocoView
+
+    def after(owner, name, hook):
+        original = getattr(owner, name)
+
+        def both(*arguments):
+            result = original(*arguments)
+            hook(*arguments)
+            return result
+
+        setattr(owner, name, both)
+
+    size = []
+
+    def drew(state, frame, now):
+        where = {"episode": frame.episode, "step": frame.step, "size": size[-1]}
+        report("frame", age=now - frame.captured_at, **where)
+
+    after(MujocoView, "_render", lambda _, rendered: size.append(rendered))
+    after(ConsoleState, "drew", drew)
+    after(LiveConsole, "_saved", lambda _, delivery: report("saved", stopped=delivery.stopped))
+    sys.argv[1:] = ["run", ENV_ID, "--algo", "ddpg", "--db", db, "--json"]
+    sys.argv += ["--env-arg", "terminate_when_unhealthy=False"]
+    redbutton.cli.main()
+
+
+def usual_loop(db, our_quality):
+    """Render, draw, poll input and learn, in one process, with the same learner and durability."""
+    os.environ.update(MUJOCO_GL="egl", SDL_FRAMEBUFFER_ACCELERATION="0")
+    import gymnasium as gym
+    import pygame
+
+    from redbutton.console.window import open_window
+    from redbutton.scenes import view_for
+    from redbutton_supervisor.capture import capture_for
+    from redbutton_supervisor.spaces import describe_space
+    from redbutton_trainer.learners import make_learner
+    from redbutton_trainer.making import make_env
+
+    env = make_env(ENV_ID, {"render_mode": "rgb_array", "width": 640, "height": 480, **ENV_ARGS})
+    capture = capture_for(env, describe_space(env.observation_space))
+    log = sqlite3.connect(db, isolation_level=None)
+    log.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE p (step)")
+
+    class Button(gym.Wrapper):
+        episode = steps = due = 0
+
+        def reset(self, **options):
+            self.episode, self.steps = self.episode + 1, 0
+            return super().reset(**options)
+
+        def step(self, action):
+            observation, reward, terminated, truncated, info = super().step(action)
+            stepped, self.steps = time.monotonic(), self.steps + 1
+            if our_quality:
+                picture = view.draw(capture.snapshot(None), (640, 480))
+            else:
+                picture = pygame.image.frombuffer(self.env.render().tobytes(), (640, 480), "RGB")
+            window.canvas().surface.blit(picture, (0, 0))
+            window.show()
+            where = {"episode": self.episode, "step": self.steps, "size": (640, 480)}
+            report("frame", age=time.monotonic() - stepped, **where)
+            time.sleep(max(0, self.due - time.monotonic()))
+            self.due = time.monotonic() + capture.step_seconds
+            if any(event.key == pygame.K_SPACE for event in pygame.event.get(pygame.KEYDOWN)):
+                log.execute("INSERT INTO p VALUES (?)", (self.steps,))
+                report("saved", stopped=True)
+                return observation, 0.0, True, False, info
+            return observation, reward, terminated, truncated, info
+
+    with open_window() as window:
+        view = view_for(capture.scene) if our_quality else None
+        make_learner("ddpg", env, {}, 0).learn(Button(env), 10**7)
+
+
+if __name__ == "__main__":
+    name, db = sys.argv[1:]
+    ours(db) if name == "ours" else usual_loop(db, name == "usual-lean")

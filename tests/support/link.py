@@ -1,0 +1,106 @@
+"""A training loop in a thread, and a console with no window, joined by real sockets."""
+
+import threading
+import time
+import uuid
+
+import gymnasium as gym
+import numpy as np
+
+from redbutton.console.state import ConsoleState
+from redbutton_supervisor.link import invitations
+from redbutton_supervisor.link.client import LinkClient
+from tests.support.system import wait_for
+
+
+class Corridor(gym.Env):
+    """Observes its step count, pays -1 a step, and ends by itself after `length` steps."""
+
+    observation_space = gym.spaces.Box(0, np.inf, (1,), np.float64)
+    action_space = gym.spaces.Discrete(2)
+    dt = 0.02
+
+    def __init__(self, length=10**9):
+        self.length = length
+        self.actions = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = 0
+        return np.zeros(1), {}
+
+    def step(self, action):
+        self.position += 1
+        self.actions += 1
+        return np.array([float(self.position)]), -1.0, self.position >= self.length, False, {}
+
+
+class Loop(threading.Thread):
+    """A user's own loop. `learn` stands for its gradient update."""
+
+    def __init__(self, env, learn=lambda: None):
+        super().__init__(daemon=True)
+        self.env, self.learn, self.endings = env, learn, []
+
+    def run(self):
+        try:
+            while True:
+                self.env.reset()
+                while not any((result := self.env.step(0))[2:4]):
+                    self.learn()
+                self.endings.append(result)
+        except KeyboardInterrupt:
+            pass
+
+    def end(self):
+        self.env.session.gate.end()
+        self.join()
+        self.env.close()
+
+
+class BareConsole:
+    """The console's own rules and link, with frames counted as drawn once they arrive."""
+
+    def __init__(self, address=None, operator="tester"):
+        self.id = str(uuid.uuid4())
+        self.state = ConsoleState(self.id, operator)
+        self.link = LinkClient(wait_for(lambda: invitations.find(address), "a trainer"), self.id)
+        self.draws = True
+        self.until(lambda: self.state.frame and self.state.welcome)
+
+    def turn(self):
+        for message in self.state.outgoing(time.monotonic()):
+            self.link.send(message)
+        if self.draws:
+            self.link.ask_for_frame()
+        for message in self.link.receive(0.002):
+            self.state.receive(message, time.monotonic())
+        if self.draws and self.state.next_frame:
+            self.state.drew(self.state.next_frame, time.monotonic())
+
+    def until(self, condition, timeout=60):
+        deadline = time.monotonic() + timeout
+        while not condition():
+            assert time.monotonic() < deadline, "timed out"
+            self.turn()
+
+    def idle(self, seconds):
+        deadline = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > deadline)
+
+    def watch_until(self, episode, step):
+        def there():
+            self.state.resume(time.monotonic())
+            return (self.state.frame.episode, self.state.frame.step) >= (episode, step)
+
+        self.until(there)
+
+    def tap(self):
+        self.state.press("key/space", "keyboard", time.monotonic())
+        self.state.button.up("key/space", time.monotonic())
+
+    def press(self):
+        """Tap, wait for the acknowledgement, and return the delivery."""
+        self.tap()
+        self.until(lambda: not self.state.button.unsaved)
+        return self.state.button.latest
