@@ -188,7 +188,7 @@ def test_two_runs_share_a_machine_and_a_log(run, db):
 
 
 def test_a_console_without_the_key_gets_nothing_and_stops_nothing(run, tmp_path):
-    loop, console = run()
+    loop, _ = run()
     invitation = invitations.find(None)
     (file,) = (tmp_path / "state").rglob("*.json")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600

@@ -77,6 +77,7 @@ class BareConsole:
             self.state.receive(message, time.monotonic())
         if self.draws and self.state.next_frame:
             self.state.drew(self.state.next_frame, time.monotonic())
+            self.state.next_frame = None
 
     def until(self, condition, timeout=60):
         deadline = time.monotonic() + timeout

@@ -19,6 +19,7 @@ from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.tasks import TASKS, profile_for
 
 _DEFAULT_STEPS = 100_000
+_DEFAULT_TABULAR_STEPS = 500_000
 _EVALUATION_SEED = 1_000_000
 
 
@@ -73,7 +74,8 @@ class Training:
         task_env = make_env(settings.env_id, settings.env_args)
         task = TASKS.get(settings.env_id)
         self.algo = settings.algo or (task.algo if task else default_algo(task_env))
-        self.steps = settings.steps or (task.steps if task else _DEFAULT_STEPS)
+        usual_steps = _DEFAULT_TABULAR_STEPS if self.algo == "q-learning" else _DEFAULT_STEPS
+        self.steps = settings.steps or (task.steps if task else usual_steps)
         suited = task.hyperparameters if task and task.algo == self.algo else {}
         self.learner = make_learner(
             self.algo, task_env, suited | settings.hyperparameters, settings.seed

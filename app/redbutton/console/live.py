@@ -8,22 +8,21 @@ import time
 import uuid
 from collections.abc import Callable
 
-import pygame
-
 from redbutton.console.binding_screen import BindingScreen
 from redbutton.console.bindings import Action, Bindings
 from redbutton.console.button import Delivery
 from redbutton.console.inputs import MOUSE, Input
 from redbutton.console.live_screen import LiveScreen, view_rect
+from redbutton.console.painter import Order, Painter
 from redbutton.console.state import ConsoleState, Pause
 from redbutton.console.window import Window
-from redbutton.scenes import View, view_for
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
 from redbutton_supervisor.link import invitations, spool
 from redbutton_supervisor.link.client import LinkClient
+from redbutton_supervisor.link.protocol import Frame
 
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.001
 _FRAME_SECONDS = 1 / 64
 _PANEL_SECONDS = 0.1
 _LOOK_SECONDS = 0.05
@@ -50,9 +49,10 @@ class LiveConsole:
         self._screen = LiveScreen(self.state, self._bindings)
         self._binding: BindingScreen | None = None
         self._link: LinkClient | None = None
-        self.view: View | None = None
-        self._picture: pygame.Surface | None = None
-        self._pictured: object = None
+        self._painter: Painter | None = None
+        self._cannot_paint = False
+        self._order: Order | None = None
+        self._painted_frame: Frame | None = None
         self._pads_in_use: set[str] = set()
         self._look_at = self._panels_at = self._frame_at = -math.inf
         if self._bindings.problem:
@@ -65,6 +65,7 @@ class LiveConsole:
                 self._take_input()
                 self._exchange(_POLL_SECONDS)
                 self._draw()
+                self._paint()
                 each_turn()
         finally:
             self._close()
@@ -138,8 +139,6 @@ class LiveConsole:
                     self._link = LinkClient(invitation, self._id)
                     self._window.set_title(invitation.env_id)
             return
-        if self.view is not None and self._binding is None and now >= self._frame_at:
-            self._link.ask_for_frame()
         for message in self._link.receive(timeout):
             self.state.receive(message, time.monotonic())
 
@@ -158,43 +157,47 @@ class LiveConsole:
         except RedbuttonError as error:
             delivery.problem = str(error)
 
-    def _draw(self) -> None:
-        state, started = self.state, time.monotonic()
-        new_frame = state.next_frame if self._binding is None else None
-        if new_frame is None and started < self._panels_at:
+    def _paint(self) -> None:
+        """Keep the painter at work on the newest frame, and ask for one only when it is free."""
+        state, now = self.state, time.monotonic()
+        if state.welcome is None or self._link is None or self._binding or self._cannot_paint:
             return
-        if self._binding is None:
-            self._update_picture()
-            # A press made while that was rendered belongs to the frame that is still on screen.
-            self._take_input()
-        canvas, now = self._window.canvas(), time.monotonic()
-        if self._binding is not None:
-            new_frame, self._panels_at = None, now + _PANEL_SECONDS
-            self._binding.draw(canvas, self._window.inputs.pad_names)
-        else:
-            if now >= self._panels_at:
-                self._panels_at = now + _PANEL_SECONDS
-                self._screen.draw_panels(canvas, self._window.inputs.pad_names, now)
-            self._screen.draw_view(canvas, self._picture, now)
-        self._window.show()
-        if new_frame is not None:
-            state.drew(new_frame, time.monotonic())
-            self._frame_at = max(self._frame_at + _FRAME_SECONDS, started)
-
-    def _update_picture(self) -> None:
-        state = self.state
-        if self.view is None and state.welcome is not None and state.failure is None:
-            try:
-                self.view = view_for(state.welcome.scene)
-            except RedbuttonError as error:
-                state.failure = str(error)
-        frame = state.next_frame or state.frame
-        if self.view is not None and frame is not None:
-            size = view_rect(self._window.canvas()).size
+        try:
+            self._painter = self._painter or Painter(state.welcome.scene)
+            if not self._painter.idle:
+                return
+        except RedbuttonError as error:
+            state.failure, self._cannot_paint = str(error), True
+            return
+        if frame := state.next_frame or state.frame:
             cells = state.status.trigger.cells if state.status and state.status.trigger else ()
-            if self._pictured != (frame.number, size, cells):
-                self._pictured = (frame.number, size, cells)
-                self._picture = self.view.draw(frame.snapshot, size, cells)
+            order = Order(frame.snapshot, view_rect(self._window.canvas()).size, cells)
+            if state.next_frame or order != self._order:
+                self._order, self._painted_frame, state.next_frame = order, state.next_frame, None
+                self._frame_at = max(self._frame_at + _FRAME_SECONDS, now)
+                self._painter.start(order)
+                return
+        if now >= self._frame_at:
+            self._link.ask_for_frame()
+
+    def _draw(self) -> None:
+        now, painter, pads = time.monotonic(), self._painter, self._window.inputs.pad_names
+        painted = painter is not None and self._binding is None and painter.collect()
+        if not painted and now < self._panels_at:
+            return
+        canvas = self._window.canvas()
+        if now >= self._panels_at:
+            self._panels_at = now + _PANEL_SECONDS
+            if self._binding is None:
+                self._screen.draw_panels(canvas, pads, now)
+            else:
+                self._binding.draw(canvas, pads)
+        if self._binding is None:
+            self._screen.draw_view(canvas, painter.picture if painter else None, now)
+        self._take_input()  # A press made meanwhile belongs to the frame that is still on screen.
+        self._window.show()
+        if painted and self._painted_frame is not None:
+            self.state.drew(self._painted_frame, time.monotonic())
 
     def _close(self) -> None:
         """Let no press go down with the window."""
@@ -213,5 +216,5 @@ class LiveConsole:
                 spool.recover(log)
         if self._link is not None:
             self._link.close()
-        if self.view is not None:
-            self.view.close()
+        if self._painter is not None:
+            self._painter.close()

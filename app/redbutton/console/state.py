@@ -98,7 +98,7 @@ class ConsoleState:
 
     def drew(self, frame: protocol.Frame, now: float) -> None:
         """Note that `frame` has just appeared on the screen."""
-        self.frame, self.next_frame = frame, None
+        self.frame = frame
         self.button.drew(frame, now)
         if self._clock_samples:
             self.frame_age = max(0.0, now + min(self._clock_samples)[1] - frame.captured_at)

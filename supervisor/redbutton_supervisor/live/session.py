@@ -165,15 +165,15 @@ class Session:
             self.recorder.add(row)
         else:
             self._lead_up.append(row)
-        if watched and episode.ending:
-            self.gate.hold(self.info.hold_seconds)
-        elif watched:
+        source = episode.stop.source if episode.stop else None
+        if watched and episode.ending is None:
             self.gate.schedule_step()
+        elif watched and source in (None, "trigger"):  # A press has set its own, shorter hold.
+            self.gate.hold(self.info.hold_seconds)
         if self.on_frame is not None and snapshot is not None and self._frame_due():
             now = time.monotonic()
             self._frames += 1
             self._glimpse_at = now + _GLIMPSE_SECONDS
-            source = episode.stop.source if episode.stop else None
             where = (self._frames, episode.number, episode.steps)
             self.on_frame(Frame(*where, now, watched, snapshot, episode.ending, source))
 
