@@ -10,17 +10,32 @@ from typing import TYPE_CHECKING, Any
 import redbutton_trainer  # noqa: F401
 
 if TYPE_CHECKING:
+    from redbutton.estop import EStop
+    from redbutton.fitting import fit
     from redbutton.supervised import Supervised
     from redbutton_data.errors import RedbuttonError
+    from redbutton_supervisor.live.autopilot import TriggerStalled
     from redbutton_supervisor.simulated import SimulatedOperator
     from redbutton_supervisor.triggers.trigger import Trigger, load_trigger
 
-__all__ = ["RedbuttonError", "SimulatedOperator", "Supervised", "Trigger", "load_trigger"]
+__all__ = [
+    "EStop",
+    "RedbuttonError",
+    "SimulatedOperator",
+    "Supervised",
+    "Trigger",
+    "TriggerStalled",
+    "fit",
+    "load_trigger",
+]
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # It would go to stdout.
 
 # Loaded on first use, so that the command line starts quickly.
 _HOMES = {
+    "EStop": "redbutton.estop",
+    "fit": "redbutton.fitting",
+    "TriggerStalled": "redbutton_supervisor.live.autopilot",
     "RedbuttonError": "redbutton_data.errors",
     "SimulatedOperator": "redbutton_supervisor.simulated",
     "Supervised": "redbutton.supervised",

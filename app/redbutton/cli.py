@@ -11,6 +11,7 @@ from typer import Argument, Option
 from redbutton_data.errors import RedbuttonError
 
 if TYPE_CHECKING:
+    from redbutton.sources import SourceOptions
     from redbutton_trainer.settings import TrainSettings
 
 app = typer.Typer(
@@ -43,11 +44,39 @@ TriggerFile = Annotated[Path | None, Option(help="A trigger that is in force fro
 StopReward = Annotated[float | None, Option(help="What a stop pays. Default: worked out.")]
 Presses = Annotated[int | None, Option(help="Hand over after this many presses.")]
 Minutes = Annotated[float | None, Option(help="Hand over after this long watching.")]
+GrowOver = Annotated[
+    int | None, Option(help="Widen the trigger until it stops nothing, over this many steps.")
+]
+LiftAt = Annotated[int | None, Option(help="A warm start: lift the trigger after this many steps.")]
+OnStall = Annotated[
+    Literal["stop", "loosen", "continue"],
+    Option(help="If the trigger stalls training. stop calls the operator back, or exits with 3."),
+]
+Patience = Annotated[
+    int | None, Option(help="Steps with no progress that count as a stall. Default: 50000.")
+]
 Speed = Annotated[float | None, Option(help="The pace while watched; 1 is real time.")]
 Hold = Annotated[float, Option(help="Seconds that an episode's last frame stays up.")]
 KeepAll = Annotated[bool, Option("--keep-all", help="Log unwatched steps too.")]
 EvalEpisodes = Annotated[
     int | None, Option(help="Episodes of the final evaluation. Default: 10, or 100 for q-learning.")
+]
+Sources = Annotated[
+    list[Path] | None,
+    Argument(help="Logs; CSV, Parquet, npz or D4RL files; Minari folders; policies trained here."),
+]
+Demos = Annotated[
+    list[Path] | None, Option(help="A source to read as demonstrations, even a log. Repeatable.")
+]
+SourceEnv = Annotated[
+    str | None, Option("--env", help="The task of a bare table, or the one to pick from a log.")
+]
+Sessions = Annotated[
+    list[str] | None, Option("--session", help="The start of a session's id. Default: all.")
+]
+Episodes = Annotated[int, Option(help="Episodes to roll out from a policy.")]
+StepSeconds = Annotated[
+    float | None, Option(help="How long a step was on screen, for a table with no times.")
 ]
 
 
@@ -98,6 +127,10 @@ def run(
     stop_reward: StopReward = None,
     presses: Presses = None,
     minutes: Minutes = None,
+    grow_over: GrowOver = None,
+    lift_at: LiftAt = None,
+    on_stall: OnStall = "stop",
+    patience: Patience = None,
     speed: Speed = None,
     hold: Hold = 1.0,
     keep_all: KeepAll = False,
@@ -132,6 +165,10 @@ def train(
     stop_reward: StopReward = None,
     presses: Presses = None,
     minutes: Minutes = None,
+    grow_over: GrowOver = None,
+    lift_at: LiftAt = None,
+    on_stall: OnStall = "stop",
+    patience: Patience = None,
     speed: Speed = None,
     hold: Hold = 1.0,
     keep_all: KeepAll = False,
@@ -156,6 +193,84 @@ def console(
     from redbutton.commands.run import console
 
     return console(address, name, as_json)
+
+
+def _reading(options: dict[str, Any]) -> "SourceOptions":
+    from redbutton.sources import SourceOptions
+
+    chosen = (options["sessions"] or (), options["episodes"], options["step_seconds"])
+    return SourceOptions(options["env"], _pairs(options["env_arg"]), *chosen)
+
+
+@app.command()
+def fit(
+    context: typer.Context,
+    out: Annotated[Path, Option(help="The trigger file to write.")],
+    sources: Sources = None,
+    kind: Annotated[
+        str,
+        Option(
+            help="From presses: table, box or network. From demonstrations: table, box, time, "
+            "visits, state-action, neighbours, mixture, svm or autoencoder."
+        ),
+    ] = "auto",
+    allowance: Annotated[
+        float,
+        Option(help="The share of expert episodes to stop; for discrete states, the paper's xi."),
+    ] = 0.05,
+    quantile: Annotated[float, Option(help="For a box: the share left outside each face.")] = 0.0,
+    margin: Annotated[
+        float | None, Option(help="For a box: widen by this many standard deviations.")
+    ] = None,
+    window: Annotated[int | None, Option(help="For time: the steps that share a set.")] = None,
+    demos: Demos = None,
+    env: SourceEnv = None,
+    env_arg: EnvArg = None,
+    sessions: Sessions = None,
+    episodes: Episodes = 100,
+    step_seconds: StepSeconds = None,
+    as_json: Json = False,
+) -> int:
+    """Fit a trigger from presses, demonstrations or both."""
+    from redbutton.commands.fit import fit
+    from redbutton_supervisor.fitting.options import FitOptions
+
+    options = FitOptions(kind, allowance, quantile, margin, window)
+    return fit(sources or [], demos or [], out, _reading(context.params), options, as_json)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    trigger: Annotated[Path, Argument(help="A trigger file.")],
+    sources: Sources = None,
+    plot: Annotated[
+        Path | None, Option(help="A .png, .svg or .pdf. Default: beside the trigger.")
+    ] = None,
+    demos: Demos = None,
+    env: SourceEnv = None,
+    env_arg: EnvArg = None,
+    sessions: Sessions = None,
+    episodes: Episodes = 100,
+    step_seconds: StepSeconds = None,
+    as_json: Json = False,
+) -> int:
+    """Judge a trigger on held-out episodes, and plot it."""
+    from redbutton.commands.evaluate import evaluate
+
+    return evaluate(trigger, sources or [], demos or [], plot, _reading(context.params), as_json)
+
+
+@app.command()
+def export(
+    trigger: Annotated[Path, Argument(help="A trigger file.")],
+    out: Annotated[Path, Option(help="A .py file that needs only numpy, or an .onnx model.")],
+    as_json: Json = False,
+) -> int:
+    """Write a trigger for use without redbutton."""
+    from redbutton.commands.export import export
+
+    return export(trigger, out, as_json)
 
 
 def main() -> None:

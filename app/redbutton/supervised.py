@@ -32,6 +32,11 @@ class Supervised(SupervisedEnv):
         stop_reward: What a stop pays, in place of the value that would be worked out.
         presses: Hand over after this many presses.
         minutes: Hand over after this long watching.
+        grow_over: Widen a trigger's set until nothing is stopped, over this many steps.
+        lift_at: Lift a trigger after this many steps.
+        on_stall: If a trigger seems to make the task unsolvable: "stop" calls the operator back
+            or raises `TriggerStalled`, "loosen" widens the trigger, and "continue" only logs it.
+        patience: The steps without progress that count as a stall.
         speed: The pace while watched, as a multiple of real time.
         hold: Seconds that the last frame of an episode stays up, for a late press.
         keep_all: Log every step, not only watched ones and those that lead to a stop.

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from redbutton_data.errors import RedbuttonError
@@ -25,8 +26,10 @@ def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> N
         raise RedbuttonError(f"cannot write {path}: {error.strerror}") from error
 
 
-def check_writable(path: Path) -> None:
-    """Refuse an output path before the work whose result would be lost there."""
+def check_writable(path: Path, keep: Iterable[str | Path] = ()) -> None:
+    """Refuse an output path before the work whose result would be lost there, or one in `keep`."""
+    if path.resolve() in (Path(other).resolve() for other in keep):
+        raise RedbuttonError(f"writing {path} would overwrite one of the command's own inputs")
     if path.is_dir():
         raise RedbuttonError(f"cannot write {path}: it is a folder")
     folder = next(parent for parent in path.absolute().parents if parent.exists())

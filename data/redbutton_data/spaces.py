@@ -21,10 +21,16 @@ class Space(msgspec.Struct, frozen=True, omit_defaults=True):
     names: tuple[str, ...] = ()
     grid: tuple[int, int] | None = None
     """Rows and columns, where the one value is the index of a cell."""
+    tiles: tuple[int, ...] = ()
+    """On such a grid, what each cell looks like, as a `Tile`."""
 
     @property
     def discrete(self) -> bool:
         return self.counts is not None
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) in (2, 3) and sorted(self.shape)[-2] >= 16
 
     def name(self, index: int) -> str:
         return self.names[index] if index < len(self.names) else f"state[{index}]"

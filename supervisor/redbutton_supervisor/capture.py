@@ -47,6 +47,17 @@ def _is(env: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(env, getattr(sys.modules[module], name))
 
 
+def fixed_tiles(core: Any) -> NDArray[Any] | None:
+    """The map of a grid world whose state is the index of the agent's cell."""
+    if _is(core, "gymnasium.envs.toy_text.frozen_lake", "FrozenLakeEnv"):
+        return np.array([[_LAKE_TILES[letter] for letter in row] for row in core.desc.tolist()])
+    if _is(core, "gymnasium.envs.toy_text.cliffwalking", "CliffWalkingEnv"):
+        tiles = np.full(core.shape, Tile.FLOOR)
+        tiles[-1] = [Tile.START, *[Tile.CLIFF] * (core.shape[1] - 2), Tile.GOAL]
+        return tiles
+    return None
+
+
 def capture_for(env: gym.Env[Any, Any], space: Space) -> Capture:
     """Choose the leanest way to show `env`."""
     core: Any = env.unwrapped
@@ -54,11 +65,7 @@ def capture_for(env: gym.Env[Any, Any], space: Space) -> Capture:
         return Capture(core.sketch_scene, lambda _: core.sketch(), core.dt)
     if _is(core, "gymnasium.envs.mujoco.mujoco_env", "MujocoEnv"):
         return _mujoco(core)
-    if _is(core, "gymnasium.envs.toy_text.frozen_lake", "FrozenLakeEnv"):
-        return _fixed_grid(core, np.vectorize(_LAKE_TILES.get)(core.desc))
-    if _is(core, "gymnasium.envs.toy_text.cliffwalking", "CliffWalkingEnv"):
-        tiles = np.full(core.shape, Tile.FLOOR)
-        tiles[-1] = [Tile.START, *[Tile.CLIFF] * (core.shape[1] - 2), Tile.GOAL]
+    if (tiles := fixed_tiles(core)) is not None:
         return _fixed_grid(core, tiles)
     if _is(core, "minigrid.minigrid_env", "MiniGridEnv"):
         return _minigrid(core)

@@ -5,8 +5,9 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import msgspec
 
-from redbutton_data.log.rows import Source
+from redbutton_data.log.rows import Ending, Source
 from redbutton_data.spaces import Space
+from redbutton_supervisor.capture import fixed_tiles
 from redbutton_supervisor.profile import TaskProfile
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_reward import StopReward
@@ -19,14 +20,18 @@ def env_id_of(env: gym.Env[Any, Any]) -> str:
     return spec.id if spec else type(env.unwrapped).__name__
 
 
+def ending_of(terminated: bool, truncated: bool) -> Ending | None:
+    return "terminated" if terminated else "truncated" if truncated else None
+
+
 def state_space_of(env: gym.Env[Any, Any], profile: TaskProfile) -> Space:
     """The observation space, with the task's names and its grid if it has one."""
     space = describe_space(env.observation_space)
-    core: Any = env.unwrapped
-    layout: Any = getattr(getattr(core, "desc", core), "shape", None)
-    is_grid = isinstance(layout, tuple) and len(layout) == 2
-    grid = layout if is_grid and space.counts == (layout[0] * layout[1],) else None
-    return msgspec.structs.replace(space, names=profile.state_names, grid=grid)
+    space = msgspec.structs.replace(space, names=profile.state_names)
+    tiles = fixed_tiles(env.unwrapped)
+    if tiles is None or space.counts != (tiles.size,):
+        return space
+    return msgspec.structs.replace(space, grid=tiles.shape, tiles=tuple(tiles.ravel().tolist()))
 
 
 class StopWrapper(gym.Wrapper[Any, Any, Any, Any]):

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium as gym
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,18 +21,28 @@ from redbutton_data.log import Log
 from redbutton_data.log.rows import Ending, SessionInfo
 from redbutton_supervisor.capture import capture_for
 from redbutton_supervisor.link import protocol, spool
+from redbutton_supervisor.live.autopilot import Autopilot, OnStall, check_stall_settings
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.handover import HandOver
 from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.live.server import LinkServer
 from redbutton_supervisor.live.session import Session
+from redbutton_supervisor.live.shadow import Shadow
 from redbutton_supervisor.live.simulated_console import SimulatedConsole
 from redbutton_supervisor.profile import TaskProfile
 from redbutton_supervisor.simulated import SimulatedOperator
 from redbutton_supervisor.spaces import describe_space
-from redbutton_supervisor.stop_wrapper import StepResult, StopWrapper, env_id_of, state_space_of
-from redbutton_supervisor.triggers.judging import Follower, flatten
+from redbutton_supervisor.stop_wrapper import (
+    StepResult,
+    StopWrapper,
+    ending_of,
+    env_id_of,
+    state_space_of,
+)
+from redbutton_supervisor.triggers.guard import Schedule
+from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
+from redbutton_supervisor.triggers.watchdog import DEFAULT_PATIENCE
 
 DEFAULT_LOG = Path("runs/redbutton.db")
 Operator = Literal["console", "simulated", "none"]
@@ -60,6 +69,10 @@ class SupervisedEnv(StopWrapper):
         stop_reward: float | None = None,
         presses: int | None = None,
         minutes: float | None = None,
+        grow_over: int | None = None,
+        lift_at: int | None = None,
+        on_stall: OnStall = "stop",
+        patience: int = DEFAULT_PATIENCE,
         speed: float | None = None,
         hold: float = 1.0,
         keep_all: bool = False,
@@ -74,9 +87,11 @@ class SupervisedEnv(StopWrapper):
         speed = profile.speed if speed is None else speed
         simulated = _simulated_operator(operator, profile, env_id_of(env), seed)
         _check_settings(operator, speed, hold, presses, minutes)
-        space = state_space_of(env, profile)
+        schedule = Schedule(grow_over, lift_at)
+        check_stall_settings(on_stall, patience)
+        space, actions = state_space_of(env, profile), describe_space(env.action_space)
         if trigger is not None:
-            trigger.check_fits(env_id_of(env), space)
+            trigger.check_fits(env_id_of(env), space, actions)
         capture = capture_for(env, space)
         info = SessionInfo(
             uuid=session_id or str(uuid.uuid4()),
@@ -86,7 +101,7 @@ class SupervisedEnv(StopWrapper):
             step_seconds=float(capture.step_seconds),
             hold_seconds=hold,
             observation_space=space,
-            action_space=describe_space(env.action_space),
+            action_space=actions,
             settings={
                 "env_args": env.unwrapped.spec.kwargs if env.unwrapped.spec else {},
                 "operator": "simulated" if simulated else operator,
@@ -95,6 +110,9 @@ class SupervisedEnv(StopWrapper):
                 "speed": speed,
                 "presses": presses,
                 "minutes": minutes,
+                "grow_over": grow_over,
+                "lift_at": lift_at,
+                "on_stall": on_stall,
                 "keep_all": keep_all,
                 **(settings or {}),
             },
@@ -112,29 +130,31 @@ class SupervisedEnv(StopWrapper):
         self.session = Session(info, recorder, gate, capture, keep_all)
         self.hand_over = HandOver(
             self.session,
-            trigger,
             self.output_path("trigger.json"),
             presses=presses,
             minutes=minutes,
             attended=operator == "console",
+            has_trigger=trigger is not None,
         )
-        if trigger is not None:
-            self.session.event("trigger", trigger=msgspec.Raw(trigger.to_json()))
+        self.autopilot = Autopilot(
+            env, self.session, self.hand_over, trigger, schedule, on_stall, patience
+        )
+        self._shadow = Shadow(self.session) if operator == "console" else None
         self._simulated = SimulatedConsole(self.session, simulated) if simulated else None
         self._link = None
-        if operator == "console":
+        if self._shadow is not None:
             log.set_patience(_PATIENCE_SECONDS)
             learner = str(info.settings.get("algo", ""))
             welcome = protocol.Welcome(
                 info.uuid, info.env_id, learner, profile.advice, str(log.path), capture.scene
             )
-            self._link = LinkServer(self.session, self.hand_over, welcome, planned_steps)
+            self._link = LinkServer(
+                self.session, self.hand_over, self.autopilot, self._shadow, welcome, planned_steps
+            )
         self._state_type = np.dtype(space.dtype)
         self._action_type = np.dtype(info.action_space.dtype)
         self._observation: Any = None
         self._state: NDArray[Any] = np.empty(0)
-        self._followers: list[tuple[Trigger, Follower]] = []
-        self._followed_mode: protocol.Mode = mode
         self._stop_reward_logged = False
         self._closed = False
         atexit.register(self.finish)
@@ -159,7 +179,9 @@ class SupervisedEnv(StopWrapper):
         self.session.wait_for_next_episode()
         observation, info = self.env.reset(seed=seed, options=options)
         self._observe(observation)
-        self._follow_triggers()
+        self.autopilot.start_episode()
+        if self._shadow is not None:
+            self._shadow.next_episode(self.session.episode)
         self.session.start_episode(self._state)
         self._show()
         return observation, info
@@ -171,26 +193,32 @@ class SupervisedEnv(StopWrapper):
             raise gym.error.ResetNeeded("call reset() first: no episode is running")
         reward = 0.0
         info: dict[str, Any] = {}
+        self.autopilot.before_step()
         if session.begin_step():  # False if the press came while the learner was busy.
-            if session.gate.mode != self._followed_mode:
-                self._follow_triggers()
-            observation, task_reward, terminated, truncated, info = self.env.step(action)
+            result = observation, task_reward, terminated, truncated, info = self.env.step(action)
             reward = float(task_reward)
-            self._observe(observation)
-            if not self._stop_reward_logged:
-                self._measure_stop_reward(reward)
-            ending: Ending | None = (
-                "terminated" if terminated else "truncated" if truncated else None
-            )
-            encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
-            session.end_step(self._state, encoded, reward, ending, self._trigger_reason(action))
-            self._show()
+            self._record_step(action, observation, reward, ending_of(terminated, truncated))
             if session.wait_out_step() is None:
-                return observation, task_reward, terminated, truncated, info
+                return result
         stop = session.episode.stop
         assert stop is not None
         reason = stop.reason or f"pressed by {stop.operator}"
         return self._stopped(self._observation, reward, info, stop.source, reason)
+
+    def _record_step(
+        self, action: Any, observation: Any, reward: float, ending: Ending | None
+    ) -> None:
+        before = self._state
+        self._observe(observation)
+        if not self._stop_reward_logged:
+            self._measure_stop_reward(reward)
+        if self._shadow is not None:
+            self._shadow.see(before, action, self._state)
+        reason = self.autopilot.reason(before, action, self._state)
+        encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
+        self.session.end_step(self._state, encoded, reward, ending, reason)
+        self._show()
+        self.autopilot.after_step(reward, self.session.episode.ending)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -203,21 +231,6 @@ class SupervisedEnv(StopWrapper):
     def _show(self) -> None:
         if self._simulated and self.session.gate.mode == "watching":
             self._simulated.show(self._state)
-
-    def _follow_triggers(self) -> None:
-        """Start the triggers in force at this state; one that is mid-episode carries on."""
-        running = dict(self._followers) if self.session.episode.ending is None else {}
-        self._followed_mode = self.session.gate.mode
-        self._followers = [
-            (trigger, running.get(trigger) or trigger.follow(self._state))
-            for trigger in self.hand_over.triggers
-        ]
-
-    def _trigger_reason(self, action: Any) -> str | None:
-        for trigger, follower in self._followers:
-            if follower.stops(self._state, action):
-                return trigger.explain_stop(follower)
-        return None
 
     def _measure_stop_reward(self, reward: float) -> None:
         self.stop_reward.observe(reward)
@@ -237,6 +250,8 @@ class SupervisedEnv(StopWrapper):
         session = self.session
         session.gate.set_mode("finished")
         self.hand_over.close()
+        if self._shadow:
+            self._shadow.close()
         if self._link:
             self._link.close(tuple(results))
         if not self._stop_reward_logged:

@@ -8,11 +8,17 @@ from redbutton_trainer.training import Training
 
 
 @contextlib.contextmanager
+def scratch_log():
+    with tempfile.TemporaryDirectory() as folder:
+        yield f"{folder}/log.db"
+
+
+@contextlib.contextmanager
 def training(**settings):
     """A run whose log and files are thrown away."""
     with (
-        tempfile.TemporaryDirectory() as folder,
-        Training(TrainSettings(db=f"{folder}/log.db", **settings)) as run,
+        scratch_log() as db,
+        Training(TrainSettings(db=db, **settings)) as run,
     ):
         yield run
 

@@ -32,20 +32,27 @@ def _actor(layers):
     return act
 
 
+def _noise(env_id, random, shape):
+    if env_id != "redbutton/ClutteredRoom-v0":
+        return random.normal(0, _NOISE, shape)
+    # White noise would average out, and the robot would see little of its room.
+    return np.repeat(random.normal(0, 1.5, shape), 15, axis=0)[: shape[0]]
+
+
 def _generate(env_id, seed):
     """DDPG's actor at ten moments of its first 3,000 steps, rolled out with exploration noise."""
     arguments, horizon, _ = TASKS[env_id]
     env = make_env(env_id, arguments)
     learner, actors = make_learner("ddpg", env, {}, seed), []
-    learner.learn(env, 500)
+    learner.learn(env, 500)  # Its updates begin here.
     for _ in range(_STAGES):
-        learner.model.learn(_STEPS_A_STAGE, reset_num_timesteps=False)
         values = [copy.deepcopy(p.detach().numpy()) for p in learner.model.actor.parameters()]
         actors.append(_actor(list(zip(values[::2], values[1::2], strict=True))))
+        learner.model.learn(_STEPS_A_STAGE, reset_num_timesteps=False)
     env, random, episodes = env.unwrapped, np.random.default_rng(seed), []
     for _ in range(EPISODES):
         states, act = [env.reset()[0]], actors[random.integers(_STAGES)]
-        for noise in random.normal(0, _NOISE, (horizon, *env.action_space.shape)):
+        for noise in _noise(env_id, random, (horizon, *env.action_space.shape)):
             action = np.clip(act(states[-1]) + noise, -1, 1) * env.action_space.high
             state, _, terminated, *_ = env.step(action)
             states.append(state)

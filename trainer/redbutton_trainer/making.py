@@ -14,11 +14,16 @@ def _log_mujoco_warning(text: str) -> None:
         logging.getLogger("mujoco").warning(text)
 
 
-def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
-    """`gym.make`, with MiniGrid's tasks registered and failures put in one line."""
+def is_registered(env_id: str) -> bool:
+    """Whether making it imports nothing that the id itself names."""
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         import minigrid  # noqa: F401
-    if env_id in gym.registry and "mujoco" in str(gym.registry[env_id].entry_point):
+    return env_id in gym.registry
+
+
+def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
+    """`gym.make`, with MiniGrid's tasks registered and failures put in one line."""
+    if is_registered(env_id) and "mujoco" in str(gym.registry[env_id].entry_point):
         import mujoco
 
         mujoco.set_mju_user_warning(_log_mujoco_warning)

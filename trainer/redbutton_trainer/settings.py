@@ -4,7 +4,9 @@ from typing import Any
 
 import msgspec
 
+from redbutton_supervisor.live.autopilot import OnStall
 from redbutton_supervisor.supervised import DEFAULT_LOG, Operator
+from redbutton_supervisor.triggers.watchdog import DEFAULT_PATIENCE
 from redbutton_trainer.tasks import DEFAULT_TASK
 
 
@@ -24,6 +26,10 @@ class TrainSettings(msgspec.Struct, frozen=True, kw_only=True):
     stop_reward: float | None = None
     presses: int | None = None
     minutes: float | None = None
+    grow_over: int | None = None
+    lift_at: int | None = None
+    on_stall: OnStall = "stop"
+    patience: int = DEFAULT_PATIENCE
     speed: float | None = None
     hold: float = 1.0
     keep_all: bool = False

@@ -123,7 +123,9 @@ TASKS = {
             rule=lambda state: state[0] > 0.7 and abs(state[2]) > 4.5,
         ),
         "ddpg",
-        20_000,
+        30_000,
+        # A stop costs hundreds here. A shorter horizon halves that, and longer backups spread it.
+        hyperparameters={"gamma": 0.98, "n_steps": 3},
     ),
     "CartPole-v1": Task(
         "Cart and pole",

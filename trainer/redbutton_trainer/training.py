@@ -10,11 +10,13 @@ import msgspec
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_writable
+from redbutton_supervisor.live.autopilot import TriggerStalled
 from redbutton_supervisor.supervised import SupervisedEnv
 from redbutton_supervisor.triggers.trigger import load_trigger
 from redbutton_trainer.evaluation import roll_outs
 from redbutton_trainer.learners import default_algo, make_learner
 from redbutton_trainer.making import make_env
+from redbutton_trainer.policies import PolicyInfo
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.tasks import TASKS, profile_for
 
@@ -46,6 +48,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     trigger: str | None
     trigger_words: tuple[str, ...]
     note: str | None
+    stalled: str | None
+    """Why the trigger ended the run, if it did."""
 
     def lines(self) -> list[str]:
         verb = "Trained" if self.completed else "Ended early after"
@@ -89,6 +93,10 @@ class Training:
             stop_reward=settings.stop_reward,
             presses=settings.presses,
             minutes=settings.minutes,
+            grow_over=settings.grow_over,
+            lift_at=settings.lift_at,
+            on_stall=settings.on_stall,
+            patience=settings.patience,
             speed=settings.speed,
             hold=settings.hold,
             keep_all=settings.keep_all,
@@ -109,18 +117,24 @@ class Training:
 
     def run(self) -> Result:
         settings, session, hand_over = self.settings, self.env.session, self.env.hand_over
-        started, completed = time.perf_counter(), False
+        started, completed, stalled = time.perf_counter(), False, None
         policy = Path(settings.out or self.env.output_path(f"policy{self.learner.suffix}"))
         try:
             with contextlib.suppress(KeyboardInterrupt):
                 self.learner.learn(self.env, self.steps)
                 completed = True
                 session.wait_for_next_episode()  # A press at the last frame still counts.
+        except TriggerStalled as error:
+            stalled = str(error)
         finally:
             train_seconds = time.perf_counter() - started
             if session.steps:
-                self.learner.save(policy)
+                info = PolicyInfo(
+                    settings.env_id, settings.env_args, self.algo, self.learner.hyperparameters
+                )
+                self.learner.save(policy, msgspec.json.encode(info, enc_hook=repr))
         returns = self._evaluate() if completed else []
+        notice = session.notice
         result = Result(
             session=session.info.uuid,
             env=session.info.env_id,
@@ -142,9 +156,10 @@ class Training:
             policy=str(policy) if session.steps else None,
             trigger=str(hand_over.path) if hand_over.fitted else settings.trigger,
             trigger_words=tuple(
-                line for t in (hand_over.given, hand_over.fitted) if t for line in t.words
+                line for t in (self.env.autopilot.given, hand_over.fitted) if t for line in t.words
             ),
-            note=session.notice.text if session.notice and not hand_over.fitted else None,
+            note=notice.text if notice and notice.kind == "problem" else None,
+            stalled=stalled,
         )
         session.event("result", **msgspec.structs.asdict(result))
         self.env.finish(result.lines())
@@ -180,7 +195,4 @@ def _check(settings: TrainSettings) -> None:
     if not 0 <= settings.seed < 2**31:
         raise RedbuttonError(f"the seed must be from 0 to {2**31 - 1}, not {settings.seed}")
     if settings.out:
-        check_writable(Path(settings.out))
-        others = [Path(path).resolve() for path in (settings.db, settings.trigger) if path]
-        if Path(settings.out).resolve() in others:
-            raise RedbuttonError(f"the policy would overwrite {settings.out}")
+        check_writable(Path(settings.out), keep=filter(None, (settings.db, settings.trigger)))

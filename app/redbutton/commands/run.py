@@ -78,8 +78,8 @@ def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) ->
         if code < 0:
             say(f"redbutton: the trainer was killed by signal {-code}")
         return 2 if code == 2 else 1
-    show_result(msgspec.json.decode(printed.rpartition(b"\n")[2], type=Result), as_json)
-    return INTERRUPTED if window.interrupted else 0
+    result = msgspec.json.decode(printed.rpartition(b"\n")[2], type=Result)
+    return show_result(result, as_json) or (INTERRUPTED if window.interrupted else 0)
 
 
 def console(address: str | None, name: str | None, as_json: bool) -> int:

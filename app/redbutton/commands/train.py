@@ -13,7 +13,7 @@ from redbutton.output import bad_input_exits, say, show
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Result, Training
 
-INTERRUPTED = 130
+STALLED, INTERRUPTED = 3, 130
 
 
 @contextlib.contextmanager
@@ -64,7 +64,8 @@ def _end_on_signals(training: Training) -> None:
         signal.signal(number, end)
 
 
-def show_result(result: Result, as_json: bool) -> None:
+def show_result(result: Result, as_json: bool) -> int:
+    """Returns the exit code for a run that nobody interrupted."""
     lines = result.lines()
     if result.note:
         lines.append(f"Note: {result.note}.")
@@ -72,6 +73,9 @@ def show_result(result: Result, as_json: bool) -> None:
         lines.append(f"The trigger stops it: {'; or '.join(result.trigger_words)}.")
     files = {"Policy": result.policy, "Trigger": result.trigger, "Log": result.db}
     show(result, lines + [f"{name}: {path}" for name, path in files.items() if path], as_json)
+    if result.stalled:
+        say(f"redbutton: {result.stalled}; refit the trigger, or see --on-stall")
+    return STALLED if result.stalled else 0
 
 
 def train(settings: TrainSettings, as_json: bool) -> int:
@@ -82,8 +86,7 @@ def train(settings: TrainSettings, as_json: bool) -> int:
             say(f"Training waits for an operator: redbutton console {training.env.address}")
         with _progress_bar(training):
             result = training.run()
-    show_result(result, as_json)
-    return 0 if result.completed else INTERRUPTED
+    return show_result(result, as_json) or (0 if result.completed else INTERRUPTED)
 
 
 def _train_for_parent(encoded_settings: str) -> None:

@@ -18,10 +18,12 @@ class Action(enum.StrEnum):
     SLOWER = "slower"
     FASTER = "faster"
     HAND_OVER = "hand over"
+    SHADOW = "shadow"
+    REACTION = "reaction check"
     BIND = "bind"
 
 
-BINDABLE = tuple(action for action in Action if action is not Action.BIND)
+BINDABLE = tuple(Action)[: tuple(Action).index(Action.SHADOW)]
 SPACE = "key/space"
 DEFAULT_KEYS = {
     Action.STOP: ("space",),
@@ -31,6 +33,8 @@ DEFAULT_KEYS = {
     Action.SLOWER: ("-", "[-]", "left"),
     Action.FASTER: ("+", "=", "[+]", "right"),
     Action.HAND_OVER: ("h",),
+    Action.SHADOW: ("s",),
+    Action.REACTION: ("r",),
     Action.BIND: ("b",),
 }
 _DEFAULTS = {f"key/{key}": action for action, keys in DEFAULT_KEYS.items() for key in keys}

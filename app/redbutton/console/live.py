@@ -14,6 +14,7 @@ from redbutton.console.button import Delivery
 from redbutton.console.inputs import MOUSE, Input
 from redbutton.console.live_screen import LiveScreen, view_rect
 from redbutton.console.painter import Order, Painter
+from redbutton.console.reaction import ReactionCheck
 from redbutton.console.state import ConsoleState, Pause
 from redbutton.console.window import Window
 from redbutton_data.errors import RedbuttonError
@@ -47,7 +48,8 @@ class LiveConsole:
         self.presses_saved = 0
         self._bindings = Bindings()
         self._screen = LiveScreen(self.state, self._bindings)
-        self._binding: BindingScreen | None = None
+        self._aside: BindingScreen | ReactionCheck | None = None
+        """A screen that is up in place of the live view, with training paused."""
         self._link: LinkClient | None = None
         self._painter: Painter | None = None
         self._cannot_paint = False
@@ -85,9 +87,13 @@ class LiveConsole:
         elif event.kind == "unplugged":
             if event.control in self._pads_in_use or self._bindings.uses(event.control):
                 state.unplugged()
-        elif event.kind == "down" and self._binding is not None:
-            self._binding.take(event.control)
-            self._binding = None if self._binding.done else self._binding
+        elif event.kind == "down" and isinstance(self._aside, BindingScreen):
+            self._aside.take(event.control)
+            self._aside = None if self._aside.done else self._aside
+        elif event.kind == "down" and isinstance(self._aside, ReactionCheck):
+            self._aside.cancelled = event.control == "key/escape"
+            if event.control == MOUSE or self._bindings.action(event.control) is Action.STOP:
+                self._aside.press(now)
         elif event.kind == "down":
             state.focused |= (
                 event.device == "keyboard"
@@ -117,9 +123,12 @@ class LiveConsole:
                 state.change_speed(2 if action is Action.FASTER else 0.5, now)
             case Action.HAND_OVER:
                 state.hand_over(now)
-            case Action.BIND if state.mode == "watching":
+            case Action.SHADOW:
+                state.shows_shadow = not state.shows_shadow
+            case Action.BIND | Action.REACTION if state.mode == "watching":
                 state.pause = state.pause or Pause.ASKED
-                self._binding = BindingScreen(self._bindings)
+                binding = action is Action.BIND
+                self._aside = BindingScreen(self._bindings) if binding else ReactionCheck(now)
 
     def _send(self) -> None:
         now = time.monotonic()
@@ -160,7 +169,7 @@ class LiveConsole:
     def _paint(self) -> None:
         """Keep the painter at work on the newest frame, and ask for one only when it is free."""
         state, now = self.state, time.monotonic()
-        if state.welcome is None or self._link is None or self._binding or self._cannot_paint:
+        if state.welcome is None or self._link is None or self._aside or self._cannot_paint:
             return
         try:
             self._painter = self._painter or Painter(state.welcome.scene)
@@ -170,8 +179,7 @@ class LiveConsole:
             state.failure, self._cannot_paint = str(error), True
             return
         if frame := state.next_frame or state.frame:
-            cells = state.status.trigger.cells if state.status and state.status.trigger else ()
-            order = Order(frame.snapshot, view_rect(self._window.canvas()).size, cells)
+            order = Order(frame.snapshot, view_rect(self._window.canvas()).size, state.shaded_cells)
             if state.next_frame or order != self._order:
                 self._order, self._painted_frame, state.next_frame = order, state.next_frame, None
                 self._frame_at = max(self._frame_at + _FRAME_SECONDS, now)
@@ -180,20 +188,40 @@ class LiveConsole:
         if now >= self._frame_at:
             self._link.ask_for_frame()
 
+    def _draw_aside(self, aside: BindingScreen | ReactionCheck, now: float) -> None:
+        canvas = self._window.canvas()
+        if isinstance(aside, BindingScreen):
+            aside.draw(canvas, self._window.inputs.pad_names)
+            self._window.show()
+            return
+        aside.draw(canvas, now)
+        self._window.show()
+        aside.shown(now, time.monotonic())
+        if aside.over(now):
+            self._aside = None
+            if aside.median is None:
+                self.state.say("The reaction check was not completed, and does not count.", now)
+            else:
+                self.state.report_reactions(aside.seconds)
+                self.state.say(
+                    f"You react in about {aside.median:.2f} s. The fit will use that.", now
+                )
+
     def _draw(self) -> None:
-        now, painter, pads = time.monotonic(), self._painter, self._window.inputs.pad_names
-        painted = painter is not None and self._binding is None and painter.collect()
-        if not painted and now < self._panels_at:
+        now, painter = time.monotonic(), self._painter
+        painted = painter is not None and self._aside is None and painter.collect()
+        panels_due = now >= self._panels_at
+        if panels_due:
+            self._panels_at = now + _PANEL_SECONDS
+        elif not painted:
+            return
+        if self._aside is not None:
+            self._draw_aside(self._aside, now)
             return
         canvas = self._window.canvas()
-        if now >= self._panels_at:
-            self._panels_at = now + _PANEL_SECONDS
-            if self._binding is None:
-                self._screen.draw_panels(canvas, pads, now)
-            else:
-                self._binding.draw(canvas, pads)
-        if self._binding is None:
-            self._screen.draw_view(canvas, painter.picture if painter else None, now)
+        if panels_due:
+            self._screen.draw_panels(canvas, self._window.inputs.pad_names, now)
+        self._screen.draw_view(canvas, painter.picture if painter else None, now)
         self._take_input()  # A press made meanwhile belongs to the frame that is still on screen.
         self._window.show()
         if painted and self._painted_frame is not None:

@@ -43,8 +43,11 @@ class LiveScreen:
             "  ·  ".join(filter(None, (welcome.env_id, welcome.learner))) if welcome else ""
         )
         self._draw_link(canvas, now)
+        who = f"{state.operator} · {', '.join(pads) or 'no gamepad'}"
+        label = canvas.label(who, theme.SMALL, theme.MUTED, width=px(theme.SIDEBAR))
+        corner = canvas.put(label, bottomright=(canvas.rect.right - view.left, view.top - px(9)))
         if welcome:
-            advice = canvas.label(welcome.advice, width=canvas.rect.width - 2 * view.left)
+            advice = canvas.label(welcome.advice, width=corner.left - 2 * view.left)
             canvas.put(advice, bottomleft=(view.left, view.top - px(9)))
         curve = pygame.Rect(view.left, view.bottom + px(theme.GAP), view.width, px(theme.CURVE))
         draw_curve(canvas, curve, state.curve)
@@ -62,7 +65,7 @@ class LiveScreen:
         panel.top = panel.bottom + px(theme.GAP)
         panel.height = curve.bottom - panel.top
         sidebar.draw_trigger(canvas, panel, status, self._key(Action.HAND_OVER))
-        self._draw_keys(canvas, pads)
+        self._draw_keys(canvas)
 
     def _draw_link(self, canvas: Canvas, now: float) -> None:
         px, y = canvas.px, canvas.px(theme.HEADER / 2 + 2)
@@ -77,7 +80,7 @@ class LiveScreen:
         canvas.dot((x, y), 4, colour)
         canvas.put(canvas.label(text, theme.SMALL, theme.MUTED), midleft=(x + px(11), y))
 
-    def _draw_keys(self, canvas: Canvas, pads: list[str]) -> None:
+    def _draw_keys(self, canvas: Canvas) -> None:
         state, px = self._state, canvas.px
         watching = state.mode == "watching"
         jobs = {
@@ -88,17 +91,15 @@ class LiveScreen:
             Action.SLOWER: ("slower", watching),
             Action.FASTER: ("faster", watching),
             Action.HAND_OVER: ("hand over", watching),
+            Action.SHADOW: ("shadow" + " on" * state.shows_shadow, watching),
+            Action.REACTION: ("reaction", watching),
             Action.BIND: ("controls", watching),
         }
         x = px(theme.MARGIN)
         for action, (job, live) in jobs.items():
             hint = canvas.key_hint(self._key(action), job, x, canvas.footer_y, live=live)
             self._targets.setdefault(action, []).append(hint)
-            x = hint.right + px(18)
-        right = canvas.rect.right - px(theme.MARGIN)
-        who = f"{state.operator} · {', '.join(pads) or 'no gamepad'}"
-        label = canvas.label(who, theme.SMALL, theme.MUTED, width=max(1, right - x))
-        canvas.put(label, midright=(right, canvas.footer_y))
+            x = hint.right + px(14)
 
     def draw_view(self, canvas: Canvas, picture: pygame.Surface | None, now: float) -> None:
         """The picture, and what is written over it."""
@@ -109,7 +110,9 @@ class LiveScreen:
         latest = state.button.latest
         if latest and latest.is_press and now - latest.made_at < _FLASH_SECONDS:
             pygame.draw.rect(canvas.surface, theme.RED, view, px(8))
-        if note := state.hint(now) or wording.episode_end(state):
+        elif state.shows_shadow and state.mode == "watching" and state.frame and state.frame.shadow:
+            pygame.draw.rect(canvas.surface, theme.BLUE, view, px(6))
+        if note := state.hint(now) or wording.frame_note(state):
             label = canvas.label(note, width=view.width - px(80), wrap=True)
             box = label.get_rect().inflate(px(28), px(16))
             box.midtop = (view.centerx, view.top + px(14))

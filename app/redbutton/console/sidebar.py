@@ -97,21 +97,30 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
     px = canvas.px
     canvas.panel(rect)
     inner = rect.inflate(-px(32), -px(24))
-    if status.trigger:
+    title_colour, colour = theme.TEXT, theme.MUTED
+    if status.agreement and status.mode == "watching":
+        title, detail, title_colour = wording.agreement_lines(status.agreement, hand_over_key)
+        lines = [*detail.split("\n"), f"It stops {'; or '.join(status.agreement.words)}."]
+    elif status.trigger:
         canvas.panel(rect, theme.BLUE, outline=px(1))
-        title, lines = "The trigger stops it", list(status.trigger.words)
+        title, lines, colour = "The trigger stops it", list(status.trigger.words), theme.TEXT
         if status.trigger.cells:
             lines.append("(shaded red on the map)")
+        if status.trigger.unfamiliar_share >= 0.05:
+            share = f"{status.trigger.unfamiliar_share:.0%} unfamiliar"
+            label = canvas.label(share, theme.SMALL - 1, theme.AMBER)
+            canvas.put(label, topright=(inner.right, inner.top + px(2)))
     elif status.mode == "watching":
         title = "No trigger yet"
         lines = [
-            f"After 20 presses or so, press {hand_over_key} to hand over. A trigger fitted to "
-            "your presses then does the stopping, and training runs at full speed."
+            "After 5 presses a trigger starts to shadow you. When it agrees with you, "
+            f"press {hand_over_key} to hand over, and training runs on at full speed."
         ]
     else:
         title, lines = "No trigger" + " yet" * (status.mode == "fitting"), []
-    y = canvas.put(canvas.label(title, bold=True), topleft=inner.topleft).bottom + px(8)
-    colour = theme.TEXT if status.trigger else theme.MUTED
+    heading = canvas.label(title, colour=title_colour, bold=True)
+    y = canvas.put(heading, topleft=inner.topleft).bottom + px(8)
+    canvas.surface.set_clip(rect.inflate(0, -px(8)))
     for index, line in enumerate(lines):
         text = canvas.label(line, theme.SMALL + 1, colour, width=inner.width, wrap=True)
         if index < len(lines) - 1 and y + text.get_height() + px(18) > inner.bottom:
@@ -119,3 +128,4 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
             canvas.put(more, topleft=(inner.left, y))
             break
         y = canvas.put(text, topleft=(inner.left, y)).bottom + px(3)
+    canvas.surface.set_clip(None)

@@ -19,6 +19,7 @@ class Pause(enum.StrEnum):
     UNPLUGGED = "gamepad unplugged"
     STALE = "stale picture"
     LINK = "link down"
+    CALLED_BACK = "called back"
 
 
 class ConsoleState:
@@ -39,6 +40,8 @@ class ConsoleState:
         """From its capture to its appearing."""
         self.pause: Pause | None = Pause.READY
         self.focused = True
+        self.shows_shadow = False
+        """Off at first: a person who sees the trigger fire tends to press when it does."""
         self.failure: str | None = None
         """Why this run cannot go on."""
         self._on_saved = on_saved
@@ -89,7 +92,9 @@ class ConsoleState:
             self.pause = None
         if status.stale:
             self._lapse(Pause.STALE)
-        if notice and notice != known:
+        if notice and notice != known and notice.kind == "called_back":
+            self._lapse(Pause.CALLED_BACK)
+        elif notice and notice != known:
             text = f"{notice.text[:1].upper()}{notice.text[1:]}."
             if notice.kind == "no_trigger":
                 self._offer_until = now + 2 * _HINT_SECONDS
@@ -146,6 +151,18 @@ class ConsoleState:
         if self.mode == "watching" and self.frame is not None:
             self._requests.append(protocol.HandOver(now < self._offer_until))
             self._offer_until = self._hint_until = -math.inf
+
+    def report_reactions(self, seconds: list[float]) -> None:
+        self._requests.append(protocol.ReactionCheck(self.operator, tuple(seconds)))
+
+    @property
+    def shaded_cells(self) -> tuple[int, ...]:
+        status = self.status
+        shadow = (
+            status.agreement if status and self.shows_shadow and self.mode == "watching" else None
+        )
+        shown = (status and status.trigger, shadow)
+        return tuple(cell for trigger in shown if trigger for cell in trigger.cells)
 
     def unplugged(self) -> None:
         self._lapse(Pause.UNPLUGGED)

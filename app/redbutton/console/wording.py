@@ -5,7 +5,7 @@ from typing import NamedTuple
 from redbutton.console import theme
 from redbutton.console.state import ConsoleState, Pause
 from redbutton.console.theme import Colour
-from redbutton_supervisor.link.protocol import Undo
+from redbutton_supervisor.link.protocol import Agreement, Undo
 
 _FEEDBACK_SECONDS = 3.0
 _PAUSES = {
@@ -48,6 +48,10 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
         return Words("The link to the trainer is down", detail, theme.RED_LIGHT)
     if state.mode == "fitting":
         return Words("Fitting a trigger to your presses…", "Training waits meanwhile.", theme.BLUE)
+    if state.pause is Pause.CALLED_BACK and state.status and state.status.notice:
+        why = state.status.notice.text
+        detail = f"{why[:1].upper()}{why[1:]}. Press {resume_key} to watch, then hand over again."
+        return Words("The trigger needs you back", detail, theme.AMBER)
     if state.pause is not None:
         title, detail = _PAUSES[state.pause]
         colour = theme.GREEN if state.pause is Pause.READY else theme.AMBER
@@ -106,8 +110,29 @@ def press_feedback(state: ConsoleState, now: float) -> Words:
     )
 
 
-def episode_end(state: ConsoleState) -> str | None:
+def agreement_lines(agreement: Agreement, hand_over_key: str) -> Words:
+    """How the shadow trigger is doing."""
+    lead = f"{agreement.last_lead or 0:.1f} s"
+    last = {
+        "caught": f"Last: it fired {lead} before you.",
+        "early": f"Last: it fired too early, by {lead}.",
+        "missed": "Last: it missed your press.",
+        "false": "Last: it fired, and you did not.",
+        "quiet": "Last: neither of you pressed.",
+    }.get(agreement.last_outcome or "", "It is judging the next episode.")
+    score = f"{agreement.agreed} of the last {agreement.episodes}"
+    detail = f"It agreed with you on {score}.\n{last}" if agreement.episodes else last
+    if agreement.ready:
+        return Words(f"Ready: {hand_over_key} hands over", detail, theme.GREEN)
+    return Words("A trigger is shadowing you", detail, theme.TEXT)
+
+
+def frame_note(state: ConsoleState) -> str | None:
     frame = state.frame
+    if frame is not None and frame.unfamiliar and state.mode == "automatic":
+        return "Unlike anything that you watched"
+    if frame is not None and frame.shadow and state.shows_shadow and state.mode == "watching":
+        return f"The trigger would have stopped it: {frame.shadow}"
     if frame is None or not frame.paced or frame.ending is None or state.mode != "watching":
         return None
     if frame.ending == "stopped":

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from sqlite_utils import Database
 
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import TABLES, EpisodeRow, Row, SessionInfo
-from redbutton_data.log.schema import migrations
 
 _JSON_COLUMNS = ("observation_space", "action_space", "settings", "versions")
 _OPEN_SECONDS = 10.0
@@ -24,6 +22,8 @@ class Log:
     """A log file. It may be used from several threads, one at a time."""
 
     def __init__(self, path: str | Path, *, create: bool = False) -> None:
+        from sqlite_utils import Database  # Slow to import, and a console seldom opens a log.
+
         self.path = Path(path).absolute()
         if not create and not self.path.is_file():
             raise RedbuttonError(f"there is no log at {path}")
@@ -42,6 +42,8 @@ class Log:
             raise RedbuttonError(f"cannot open the log {path}: {error}") from error
 
     def _prepare(self, create: bool) -> None:
+        from redbutton_data.log.schema import migrations
+
         self.db.execute("BEGIN")  # One view of a file that another process may be creating.
         applied = len(migrations.applied(self.db))
         tables = self.db.table_names()
@@ -49,7 +51,7 @@ class Log:
         self.db.rollback()
         if not applied and (tables or not create):
             raise RedbuttonError("it is not a redbutton log")
-        if applied + len(pending) > len(migrations.pending(Database(memory=True))):
+        if applied + len(pending) > len(migrations.pending(type(self.db)(memory=True))):
             raise RedbuttonError("a newer redbutton wrote it; upgrade redbutton")
         self.db.execute("PRAGMA foreign_keys = ON")
         self.db.execute("PRAGMA synchronous = FULL")  # WAL alone does not survive a power cut.

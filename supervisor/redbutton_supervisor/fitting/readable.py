@@ -6,69 +6,87 @@ from typing import Literal
 import numpy as np
 
 from redbutton_data.episodes import Floats
-from redbutton_supervisor.fitting.likelihood import Delay, Evidence
-from redbutton_supervisor.fitting.search import Part, choose
-from redbutton_supervisor.triggers.rules import Box, Face, Table
+from redbutton_data.scenes import Tile
+from redbutton_data.spaces import Space
+from redbutton_supervisor.fitting.likelihood import LONGEST_REACTION, Evidence
+from redbutton_supervisor.fitting.search import Part, choose, limit_part
+from redbutton_supervisor.triggers.rules import Box, Face, State, Table
+from redbutton_supervisor.triggers.trigger import Delay
 
-_LONGEST_REACTION = 2.5
 _STATE_LOG_ODDS = -2.0
-_START_STATE_LOG_ODDS = -12.0
-_MOST_LIMITS = 128
+_HAZARDS = (Tile.HOLE, Tile.CLIFF, Tile.LAVA)
+_HAZARD_LOG_ODDS = -0.5
+_SURE_OF_A_STATE = 0.7
+_MIRROR_PENALTY = 0.7
 
 
-def fit_table(evidence: Evidence) -> tuple[Table, list[Delay]]:
-    """Only a state seen shortly before a press can be listed: an unseen one is allowed."""
+def fit_table(evidence: Evidence, space: Space) -> tuple[Table, list[Delay]]:
+    """A part is one state seen shortly before a press, or on a map every hazard of one kind.
+
+    Any other unseen state is allowed.
+    """
     watches = evidence.watches
-    before_press = [w.states[w.until - w.times < _LONGEST_REACTION] for w in watches if w.pressed]
-    suspects = sorted({tuple(row) for states in before_press for row in states.tolist()})
+    before_press = [w.states[w.lags < LONGEST_REACTION] for w in watches if w.pressed]
+    suspects = sorted({tuple(map(int, row)) for states in before_press for row in states.tolist()})
     index = {state: position for position, state in enumerate(suspects)}
     first = np.tile(evidence.never, (len(suspects), 1))
     for episode, watch in enumerate(watches):
-        states, frames = np.unique(watch.states, axis=0, return_index=True)
-        for state, frame in zip(map(tuple, states.tolist()), frames, strict=True):
-            if state in index:
-                first[index[state], episode] = evidence.starts[episode] + frame
-    starts = {tuple(watch.states[0].tolist()) for watch in watches}
-    parts = [
-        Part(row[None], _START_STATE_LOG_ODDS if state in starts else _STATE_LOG_ODDS)
-        for state, row in zip(suspects, first, strict=True)
-    ]
-    choice = choose(evidence, parts)
-    return Table(tuple(tuple(map(int, suspects[part])) for part in choice.variants)), choice.delays
+        backwards = map(tuple, watch.states[::-1].tolist())
+        first_frames = dict(zip(backwards, range(len(watch.times) - 1, -1, -1), strict=True))
+        for state in first_frames.keys() & index.keys():
+            first[index[state], episode] = evidence.starts[episode] + first_frames[state]
+    parts = [Part(row[None], np.array([_STATE_LOG_ODDS])) for row in first]
+    members: list[list[State]] = [[state] for state in suspects]
+    for hazard in _HAZARDS:
+        cells: list[State] = [(cell,) for cell, tile in enumerate(space.tiles) if tile == hazard]
+        if index.keys() & cells:
+            is_hazard = [np.isin(watch.states[:, 0], cells) for watch in watches]
+            entered = evidence.first_crossings(
+                [flags * 1.0 for flags in is_hazard], np.array([0.5])
+            )
+            parts.append(Part(entered, np.array([_HAZARD_LOG_ODDS])))
+            members.append(cells)
+    choice = choose(evidence, parts, sure=_SURE_OF_A_STATE)
+    by_need = tuple(dict.fromkeys(state for part in choice.variants for state in members[part]))
+    return Table(tuple(sorted(by_need)), "stop", spare=by_need), choice.delays
 
 
-def _limits(records: Floats) -> Floats:
-    """Limits to try: between the extremes that episodes reached shortly before a press."""
-    values = np.unique(records)
-    if len(values) <= _MOST_LIMITS and not (values % 1).any():
-        return values[1:] - 0.5  # Whole numbers may be codes: allow those that were never seen.
-    if len(values) > _MOST_LIMITS:
-        values = np.quantile(values, np.linspace(0, 1, _MOST_LIMITS))
-    return (values[1:] + values[:-1]) / 2
+def fit_box(evidence: Evidence, start: list[Delay] | None = None) -> tuple[Box, list[Delay]]:
+    """A part is one face, or a mirrored pair: people often object to tilt either way."""
+    columns = [np.ascontiguousarray(watch.states.T, float) for watch in evidence.watches]
+    everything = np.hstack(columns)
+    scales = everything.std(axis=1)
+    # A person cannot judge a value that jitters, so of two that fit alike the smooth one wins.
+    jitter = np.hstack([np.diff(column) for column in columns]).var(axis=1)
+    smoothness = scales**2 / np.maximum(jitter, 1e-4 * scales**2 + 1e-300)
+    parts: list[Part] = []
+    meanings: list[tuple[int, tuple[Literal["above", "below"], ...], list[float]]] = []
+    for index in np.flatnonzero(scales).tolist():
+        values = [column[index] for column in columns]
+        log_odds = math.log(smoothness[index] / smoothness.sum() / 2)
+        options: dict[tuple[Literal["above", "below"], ...], list[Floats]] = {
+            ("above",): values,
+            ("below",): [-episode for episode in values],
+        }
+        if everything[index].min() < 0 < everything[index].max():
+            options["above", "below"] = [abs(episode) for episode in values]
+        for sides, signed in options.items():
+            part, limits = limit_part(
+                evidence, signed, log_odds - _MIRROR_PENALTY * (len(sides) - 1)
+            )
+            parts.append(part)
+            meanings.append((index, sides, limits.tolist()))
 
-
-def fit_box(evidence: Evidence) -> tuple[Box, list[Delay]]:
-    watches = evidence.watches
-    size = watches[0].states.shape[1]
-    sides: tuple[tuple[Literal["above", "below"], int], ...] = (("above", 1), ("below", -1))
-    parts, faces = [], []
-    for side, sign in sides:
-        # A face first fires where the running extreme passes it, which a binary search finds.
-        records = [np.maximum.accumulate(sign * watch.states).T.copy() for watch in watches]
-        before_press = np.hstack(
-            [
-                record[:, watch.until - watch.times < _LONGEST_REACTION]
-                for record, watch in zip(records, watches, strict=True)
-                if watch.pressed
-            ]
-        )
-        for index in range(size):
-            limits = _limits(before_press[index])
-            if len(limits):
-                frames = [record[index].searchsorted(limits, side="right") for record in records]
-                parts.append(Part(np.array(frames).T + evidence.starts, -math.log(2 * size)))
-                faces.append([Face(index, side, sign * float(limit)) for limit in limits])
-    choice = choose(evidence, parts)
-    return Box(tuple(faces[part][variant] for part, variant in choice.variants.items())), (
-        choice.delays
+    choice = choose(evidence, parts, start)
+    tightest: dict[tuple[int, Literal["above", "below"]], float] = {}
+    for part_number, variant in choice.variants.items():
+        index, sides, limits_tried = meanings[part_number]
+        for side in sides:
+            tightest[index, side] = min(
+                limits_tried[variant], tightest.get((index, side), math.inf)
+            )
+    faces = (
+        Face(index, side, limit if side == "above" else -limit, float(scales[index]))
+        for (index, side), limit in sorted(tightest.items())
     )
+    return Box(tuple(faces)), choice.delays

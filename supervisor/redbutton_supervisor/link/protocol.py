@@ -29,6 +29,7 @@ Name = Annotated[str, msgspec.Meta(max_length=200)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 Seconds = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 Mode = Literal["watching", "fitting", "automatic", "finished"]
+NoticeKind = Literal["no_trigger", "problem", "called_back"]
 
 
 class Message(msgspec.Struct, frozen=True, tag=True):
@@ -86,6 +87,15 @@ class HandOver(Message, frozen=True):
     even_without_trigger: bool = False
 
 
+class ReactionCheck(Message, frozen=True):
+    """How fast the operator reacted to flashes, as a prior for their delay."""
+
+    operator: Name
+    seconds: Annotated[
+        tuple[Annotated[float, msgspec.Meta(gt=0, le=10)], ...], msgspec.Meta(max_length=100)
+    ]
+
+
 class Welcome(Message, frozen=True):
     session: str
     env_id: str
@@ -99,12 +109,26 @@ class TriggerSummary(msgspec.Struct, frozen=True):
     words: tuple[str, ...]
     cells: tuple[int, ...] = ()
     """On a grid, the cells that it stops in."""
+    unfamiliar_share: float = 0.0
+    """Of the latest glimpses, those unlike any state that was watched."""
+
+
+class Agreement(msgspec.Struct, frozen=True):
+    """The shadow trigger, and its record over the latest episodes."""
+
+    words: tuple[str, ...]
+    cells: tuple[int, ...]
+    agreed: int
+    episodes: int
+    ready: bool
+    last_outcome: str | None
+    last_lead: float | None
 
 
 class Notice(msgspec.Struct, frozen=True):
     number: int
     text: str
-    kind: Literal["no_trigger", "problem"]
+    kind: NoticeKind
 
 
 class Status(Message, frozen=True):
@@ -124,6 +148,7 @@ class Status(Message, frozen=True):
     press_budget: int | None = None
     seconds_budget: float | None = None
     trigger: TriggerSummary | None = None
+    agreement: Agreement | None = None
     notice: Notice | None = None
     results: tuple[str, ...] = ()
 
@@ -164,9 +189,12 @@ class Frame(Message, frozen=True):
     snapshot: Snapshot
     ending: Ending | None = None
     stopped_by: Source | None = None
+    shadow: str | None = None
+    """Why the shadow trigger would have stopped this episode by now."""
+    unfamiliar: bool = False
 
 
-ToTrainer = Heartbeat | Press | Undo | SetSpeed | HandOver
+ToTrainer = Heartbeat | Press | Undo | SetSpeed | HandOver | ReactionCheck
 ToConsole = Welcome | Status | Curve | Saved | NotSaved | Frame
 
 TO_TRAINER = msgspec.msgpack.Decoder[ToTrainer](ToTrainer)

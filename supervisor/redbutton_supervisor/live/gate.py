@@ -27,7 +27,7 @@ class Gate:
         self.mode = mode
         self.speed = speed
         self._step_seconds = step_seconds
-        self._real_time = real_time
+        self.real_time = real_time
         self._lease = 0.0
         self._due = 0.0
         self.ended = False
@@ -70,7 +70,7 @@ class Gate:
             if self.mode == "automatic" or cancelled():
                 return
             now = time.monotonic()
-            if self.mode == "watching" and (not self._real_time or self._due <= now < self._lease):
+            if self.mode == "watching" and (not self.real_time or self._due <= now < self._lease):
                 return
             early = self._due - now
             self._changed.wait(early if 0 < early < _LONGEST_SLEEP else _LONGEST_SLEEP)

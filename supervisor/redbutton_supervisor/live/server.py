@@ -5,17 +5,24 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import FrameRow
 from redbutton_supervisor.link import invitations, protocol
 from redbutton_supervisor.link.sockets import TrainerSockets
+from redbutton_supervisor.live.autopilot import Autopilot
 from redbutton_supervisor.live.handover import HandOver
 from redbutton_supervisor.live.session import Session
+from redbutton_supervisor.live.shadow import Shadow
 
 _TURN_SECONDS = 0.05
 _CURVE_SECONDS = 0.25
 _FORGET_SECONDS = 60.0
+_PRESENT_SECONDS = 3.0
 _PRESSING = {None, protocol.BUTTON_DOWN}
 # A learner in pure Python keeps the interpreter for this long each time the link thread wants
 # it, which a press needs a few dozen times. The default is 5 ms.
@@ -41,11 +48,17 @@ class LinkServer:
         self,
         session: Session,
         hand_over: HandOver,
+        autopilot: Autopilot,
+        shadow: Shadow,
         welcome: protocol.Welcome,
         planned_steps: int | None,
     ) -> None:
         self._session = session
         self._hand_over = hand_over
+        self._autopilot = autopilot
+        self._shadow = shadow
+        self._heard_at = -_FORGET_SECONDS
+        autopilot.somebody_there = lambda: time.monotonic() < self._heard_at + _PRESENT_SECONDS
         self._welcome = welcome
         self._planned_steps = planned_steps
         self._consoles: dict[bytes, _Console] = {}
@@ -72,7 +85,11 @@ class LinkServer:
         invitations.withdraw(self._welcome.session)
         sys.setswitchinterval(self._switch_seconds)
 
-    def _publish(self, frame: protocol.Frame) -> None:
+    def _publish(self, frame: protocol.Frame, state: NDArray[Any]) -> None:
+        if frame.paced:
+            frame = replace(frame, shadow=self._shadow.reason)
+        else:
+            frame = replace(frame, unfamiliar=self._autopilot.glimpse_is_unfamiliar(state))
         self._captured.append((frame.number, frame.captured_at))
         self._frame = frame
         if self._frame_wanted:
@@ -119,6 +136,8 @@ class LinkServer:
                     self._session.event("speed", speed=speed)
                 case protocol.HandOver(even_without_trigger):
                     self._hand_over.start(even_without_trigger)
+                case protocol.ReactionCheck(operator, seconds):
+                    self._session.event("reaction_check", operator=operator, seconds=seconds)
 
     def _acknowledge(self, name: bytes, message_id: str, *, stopped: bool) -> None:
         try:
@@ -135,7 +154,8 @@ class LinkServer:
             console.watching_since = now
         if beat.pause != console.pause and {beat.pause, console.pause} != _PRESSING:
             session.event("pause" if beat.pause else "resume", why=beat.pause, by=beat.operator)
-        console.heard_at, console.pause = now, beat.pause
+        self._heard_at = console.heard_at = now
+        console.pause = beat.pause
         number = session.console_number(name.decode(errors="replace"), beat.operator)
         for shown in beat.shown:
             console.drawn = max(console.drawn, shown.number)
@@ -168,7 +188,8 @@ class LinkServer:
             watched_seconds=session.watched_seconds,
             press_budget=self._hand_over.press_budget,
             seconds_budget=self._hand_over.seconds_budget,
-            trigger=self._hand_over.summary,
+            trigger=self._autopilot.summary,
+            agreement=self._shadow.agreement,
             notice=session.notice,
             results=self._results,
         )

@@ -5,7 +5,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from redbutton_data.log.rows import (
 )
 from redbutton_supervisor.capture import Capture
 from redbutton_supervisor.link import spool
-from redbutton_supervisor.link.protocol import CurvePoint, Frame, Notice, Press, Undo
+from redbutton_supervisor.link.protocol import CurvePoint, Frame, Notice, NoticeKind, Press, Undo
 from redbutton_supervisor.live.curve import ReturnCurve
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.recorder import Recorder
@@ -46,6 +46,9 @@ class Episode:
     ending: Ending | None = None
     stop: StopRow | None = None
     """The latch."""
+    press: str | None = None
+    """The first press that named it, even after its end, and when by `watched_seconds`."""
+    pressed_at: float = 0.0
 
     def row(self) -> EpisodeRow:
         ending = self.ending or "unfinished"
@@ -70,7 +73,7 @@ class Session:
         self.labels: set[str] = set()
         """The presses that stand as labels."""
         self.notice: Notice | None = None
-        self.on_frame: Callable[[Frame], None] | None = None
+        self.on_frame: Callable[[Frame, NDArray[Any]], None] | None = None
         self._capture = capture
         self._keep_all = keep_all
         self._presses: dict[str, StopRow] = {}
@@ -175,7 +178,7 @@ class Session:
             self._frames += 1
             self._glimpse_at = now + _GLIMPSE_SECONDS
             where = (self._frames, episode.number, episode.steps)
-            self.on_frame(Frame(*where, now, watched, snapshot, episode.ending, source))
+            self.on_frame(Frame(*where, now, watched, snapshot, episode.ending, source), state)
 
     def _close_episode(self) -> None:
         episode = self.episode
@@ -215,9 +218,18 @@ class Session:
                 self.event("take_back", operator=press.operator)
             if press.is_label:
                 self.labels.add(press.id)
+                if press.episode == self.episode.number and self.episode.press is None:
+                    self.episode.press, self.episode.pressed_at = press.id, self.watched_seconds
             self._presses[press.id] = row
             self.gate.wake()
             return row
+
+    def call_back(self, why: str) -> None:
+        """Give the button back to the person, who has to resume."""
+        with self.gate.lock:
+            self.notify("called_back", why)
+            self.gate.set_mode("watching")
+            self.gate.hold(self.info.hold_seconds)
 
     def undo(self, undo: Undo) -> bool:
         """Retract a press's label. False if that press has not arrived."""
@@ -237,7 +249,7 @@ class Session:
         text = msgspec.json.encode(detail).decode()
         self.recorder.add(EventRow(time.time(), self.steps, kind, text))
 
-    def notify(self, kind: Literal["no_trigger", "problem"], text: str) -> None:
+    def notify(self, kind: NoticeKind, text: str) -> None:
         self.notice = Notice(self.notice.number + 1 if self.notice else 0, text, kind)
 
     def flush(self) -> None:
@@ -256,6 +268,6 @@ class Session:
             try:
                 self.flush()
             except RedbuttonError as error:
-                if "locked" not in str(error) and self.on_frame is None:
+                if self.on_frame is None:
                     raise
                 self.notify("problem", str(error))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,10 +12,28 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.judging import Follower, Judge
-from redbutton_supervisor.triggers.rules import Rule, Table
+from redbutton_supervisor.triggers.rules import Arrival, Neighbours, Paired, Rule, Table
 
 FORMAT_VERSION = 1
 _MOST_BYTES = 100 << 20
+_MOST_CELLS = 1 << 16
+
+
+class Delay(NamedTuple):
+    """An operator's log-normal reaction time."""
+
+    median: float = 0.4
+    spread: float = 0.28
+    """The standard deviation of its logarithm."""
+
+
+class _StoredDelay(msgspec.Struct):
+    median: Annotated[float, msgspec.Meta(gt=0, le=60)]
+    spread: Annotated[float, msgspec.Meta(ge=0, le=5)]
+
+
+class _PressOrigin(msgspec.Struct):
+    delays: dict[str, _StoredDelay] = {}
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -24,64 +42,113 @@ class _Header(msgspec.Struct, frozen=True):
 
 
 class _Document(_Header, frozen=True):
-    env_id: str
+    env_id: str | None
     observation_space: Space
-    origin: dict[str, Any]
+    action_space: Space | None
     rules: tuple[Rule, ...]
+    familiar: Table | Neighbours | None
+    origin: dict[str, Any]
 
 
 class Trigger:
-    """Presses the button wherever any of its rules says so."""
+    """Presses the button wherever any of its rules says so, and in any state that is not finite.
+
+    Attributes:
+        env_id: The environment that it is for. None if it came from data that named none.
+        origin: What it was fitted from, and how.
+        familiar: A rule that "stops" wherever the state is unlike any that a person watched.
+        delays: The reaction time that the fit found for each operator.
+        words: When it stops, one alternative a line.
+        cells: On a grid, the cells that it always stops in.
+    """
 
     def __init__(
-        self, env_id: str, space: Space, rules: Sequence[Rule], origin: dict[str, Any]
+        self,
+        env_id: str | None,
+        space: Space,
+        rules: Sequence[Rule],
+        origin: dict[str, Any],
+        *,
+        action_space: Space | None = None,
+        familiar: Table | Neighbours | None = None,
     ) -> None:
-        for rule in rules:
-            rule.check(space)
-        self.env_id = env_id
-        self.space = space
-        self.rules = tuple(rules)
-        self.origin = origin
-        """What it was fitted from, and how."""
-        self._document = _Document(
-            "redbutton-trigger", FORMAT_VERSION, env_id, space, origin, self.rules
-        )
-        self._judge = Judge(msgspec.to_builtins(self._document))
+        familiars = [familiar] if familiar else []
+        for rule in (*rules, *familiars):
+            rule.check(space.size)
+        self.env_id, self.space, self.action_space = env_id, space, action_space
+        self.rules, self.familiar, self.origin = tuple(rules), familiar, origin
+        self.judge = Judge(space.size, msgspec.to_builtins(list(rules)))
+        self._familiarity = Judge(space.size, msgspec.to_builtins(familiars))
         self.words = tuple(line for rule in rules for line in rule.words(space))
-        """When it stops, one alternative a line."""
-        tables = [rule for rule in rules if isinstance(rule, Table) and space.grid]
-        self.cells = tuple(state[0] for table in tables for state in table.states)
-        """On a grid, the cells that it stops in."""
+        stored = msgspec.convert(origin.get("presses", {}), _PressOrigin).delays
+        self.delays = {name: Delay(delay.median, delay.spread) for name, delay in stored.items()}
+        self.cells: tuple[int, ...] = ()
+        tables = [msgspec.to_builtins(rule) for rule in rules if isinstance(rule, Table)]
+        if space.grid and space.size == 1 and 0 < space.grid[0] * space.grid[1] <= _MOST_CELLS:
+            every_cell = np.arange(space.grid[0] * space.grid[1])
+            self.cells = tuple(every_cell[Judge(1, tables).stops(every_cell)].tolist())
 
-    def stops(self, states: Any) -> NDArray[np.bool_]:
-        """For one episode's states, in order, whether each is a stop."""
-        return self._judge.stops(states)
+    def stops(self, states: Any, actions: Any = None) -> NDArray[np.bool_]:
+        """For one episode's states, in order, whether each is a stop.
+
+        `actions[t]` is the action taken in `states[t]`; only a state-action trigger needs it.
+        """
+        stops: NDArray[np.bool_] = self.judge.stops(states, actions)
+        return stops
+
+    def scores(self, states: Any, actions: Any = None) -> NDArray[np.float64]:
+        """Like `stops`, but how far past the boundary each state is: above 0 is a stop."""
+        scores: NDArray[np.float64] = self.judge.scores(states, actions)
+        return scores
+
+    def unfamiliar(self, states: Any) -> NDArray[np.bool_]:
+        """Whether each state is unlike any that was watched, so that no press speaks for it."""
+        unfamiliar: NDArray[np.bool_] = self._familiarity.stops(states)
+        return unfamiliar
 
     def follow(self, first_state: Any) -> Follower:
         """Start judging an episode a step at a time."""
-        return Follower(self._judge, first_state)
+        return self.judge.follow(first_state)
 
-    def explain_stop(self, follower: Follower) -> str:
-        """Why `follower` stopped its last step, such as "pitch above 0.91"."""
-        state = follower.state.astype(np.float64)
-        if np.isfinite(state).all():
-            for rule, judge in zip(self.rules, self._judge.rules, strict=True):
-                if judge.scores(state[None])[0] > 0:
-                    return rule.explain(state, self.space)
-        return "the state is not a finite number"
+    def explain(self, follower: Follower) -> str:
+        """Why `follower` has just stopped, such as "pitch above 0.91"."""
+        if np.isfinite(follower.state).all():
+            values = follower.state[0].tolist()
+            for rule, judge in zip(self.rules, self.judge.rules, strict=True):
+                if why := rule.explain(values, Arrival(self.space, follower.past, judge)):
+                    return why
+        return "a value is not a finite number"
 
-    def check_fits(self, env_id: str, space: Space) -> None:
-        """Refuse an environment other than the one that it was fitted for."""
-        if env_id != self.env_id:
+    def loosened(self, share: float) -> "Trigger":
+        """Itself at 0, wider as `share` grows, and with no rule left at 1."""
+        if not 0 <= share <= 1:
+            raise RedbuttonError(f"a trigger is loosened by a share from 0 to 1, not {share}")
+        rules = [rule.loosened(share) for rule in self.rules] if share < 1 else []
+        extras: dict[str, Any] = {"action_space": self.action_space, "familiar": self.familiar}
+        return Trigger(self.env_id, self.space, rules, self.origin, **extras)
+
+    def check_fits(self, env_id: str | None, space: Space, actions: Space | None = None) -> None:
+        """Refuse an environment, or data, other than what it was fitted for."""
+        if None not in (env_id, self.env_id) and env_id != self.env_id:
             raise RedbuttonError(f"the trigger is for {self.env_id}, not {env_id}")
-        if (space.size, space.counts) != (self.space.size, self.space.counts):
-            raise RedbuttonError(f"the trigger judges {self.space}, but {env_id} gives {space}")
+        both_known = None not in (env_id, self.env_id)
+        if space.size != self.space.size or (both_known and space.counts != self.space.counts):
+            giver = env_id or "the data"
+            raise RedbuttonError(f"the trigger judges {self.space}, but {giver} gives {space}")
+        for rule in self.rules:
+            if isinstance(rule, Paired) and actions and actions.size != rule.action_size:
+                raise RedbuttonError(f"the trigger judges actions of {rule.action_size} values")
 
     def to_json(self) -> bytes:
-        return msgspec.json.encode(self._document)
+        spaces = (self.env_id, self.space, self.action_space)
+        contents = (*spaces, self.rules, self.familiar, self.origin)
+        return msgspec.json.encode(_Document("redbutton-trigger", FORMAT_VERSION, *contents))
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), self.to_json() + b"\n")
+
+    def __deepcopy__(self, _memo: object) -> "Trigger":
+        return self  # It never changes.
 
     def __repr__(self) -> str:
         return f"<Trigger for {self.env_id}: {'; '.join(self.words)}>"
@@ -93,9 +160,10 @@ def parse_trigger(data: bytes, name: str) -> Trigger:
         version = msgspec.json.decode(text, type=_Header).version
         if version > FORMAT_VERSION:
             raise RedbuttonError(f"it is in format {version}; upgrade redbutton to read it")
-        document = msgspec.json.decode(text, type=_Document)
-        return Trigger(document.env_id, document.observation_space, document.rules, document.origin)
-    except (ValueError, RecursionError) as error:
+        file = msgspec.json.decode(text, type=_Document)
+        extras: dict[str, Any] = {"action_space": file.action_space, "familiar": file.familiar}
+        return Trigger(file.env_id, file.observation_space, file.rules, file.origin, **extras)
+    except (ValueError, OverflowError, RecursionError) as error:
         raise RedbuttonError(f"{name} is not a usable trigger: {error}") from error
 
 

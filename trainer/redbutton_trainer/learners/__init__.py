@@ -1,15 +1,25 @@
 """Learners. Each sees only a Gymnasium environment."""
 
+import io
+import zipfile
 from pathlib import Path
 from typing import Any, Protocol
 
 import gymnasium as gym
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import write_atomically
 from redbutton_supervisor.spaces import describe_space
 
 DEEP_ALGOS = ("dqn", "ddpg", "td3", "sac", "ppo")
 ALGOS = ("q-learning", *DEEP_ALGOS)
+ABOUT = "redbutton.json"
+
+
+def write_policy(path: Path, archive: io.BytesIO, about: bytes) -> None:
+    with zipfile.ZipFile(archive, "a") as members:
+        members.writestr(ABOUT, about)
+    write_atomically(path, archive.getvalue())
 
 
 class Learner(Protocol):
@@ -23,7 +33,11 @@ class Learner(Protocol):
     def act(self, observation: Any) -> Any:
         """The action that it thinks best, with no exploration."""
 
-    def save(self, path: Path) -> None: ...
+    def save(self, path: Path, about: bytes) -> None:
+        """Write a zip archive that also holds `about`, as the member `ABOUT`."""
+
+    def load(self, path: Path) -> None:
+        """Take over a saved policy's numbers. Nothing is unpickled."""
 
 
 def default_algo(env: gym.Env[Any, Any]) -> str:

@@ -16,7 +16,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import write_atomically
+from redbutton_trainer.learners import write_policy
 from redbutton_trainer.learners.inputs import inputs_for
 
 _OFF_POLICY = {"net_arch": [64, 64], "batch_size": 128, "learning_starts": 500}
@@ -106,7 +106,11 @@ class DeepLearner:
         action = self.model.predict(inputs, deterministic=True)[0]
         return action if action.ndim else action.item()
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, about: bytes) -> None:
         contents = io.BytesIO()
         self.model.save(contents)
-        write_atomically(path, contents.getvalue())
+        write_policy(path, contents, about)
+
+    def load(self, path: Path) -> None:
+        # `load()` would unpickle the archive's settings; this reads its tensors alone.
+        self.model.set_parameters(io.BytesIO(path.read_bytes()))

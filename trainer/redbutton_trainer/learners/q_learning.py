@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import write_atomically
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.triggers.judging import flatten
+from redbutton_trainer.learners import write_policy
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -88,8 +88,14 @@ class QLearning:
         values = self.table.get(_key(observation), [0.0])
         return self._first_action + values.index(max(values))
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, about: bytes) -> None:
         states = sorted(self.table)
         contents = io.BytesIO()
         np.savez(contents, states=np.array(states), q=np.array([self.table[s] for s in states]))
-        write_atomically(path, contents.getvalue())
+        write_policy(path, contents, about)
+
+    def load(self, path: Path) -> None:
+        with np.load(path, allow_pickle=False) as file:
+            self.table = dict(
+                zip(map(tuple, file["states"].tolist()), file["q"].tolist(), strict=True)
+            )

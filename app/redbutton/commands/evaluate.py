@@ -1,0 +1,56 @@
+"""`redbutton evaluate`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from redbutton.output import say, show
+from redbutton.set_plot import plot_set
+from redbutton.sources import SourceOptions, read_sources
+from redbutton_data.files import check_writable
+from redbutton_supervisor.triggers import evaluation
+from redbutton_supervisor.triggers.trigger import load_trigger
+
+
+def _lines(result: evaluation.Evaluation) -> Iterator[str]:
+    if result.method == "cross-validated":
+        yield "It was fitted on these episodes, so each is judged by a refit that left it out."
+    elif result.skipped:
+        yield f"Left out: {result.skipped} episodes that it was fitted on."
+    if result.caught.of or result.false_stops.of:
+        if not result.enough_presses:
+            yield f"Too few presses ({result.caught.of}) to tell whether it can be trusted."
+        yield f"Presses caught:     {result.caught}"
+        yield f"Stopped too early:  {result.early}"
+        yield f"Presses missed:     {result.missed}"
+        yield f"False stops:        {result.false_stops}"
+    if lead := result.lead_seconds:
+        spread = f"quartiles {lead['q1']:.2f} and {lead['q3']:.2f}"
+        yield f"Lead over the press: {lead['median']:.2f} s (median; {spread})"
+    if result.demonstrations_stopped.of:
+        yield f"Demonstrations stopped: {result.demonstrations_stopped}"
+
+
+def evaluate(
+    file: Path,
+    sources: Sequence[Path],
+    demos: Sequence[Path],
+    plot: Path | None,
+    reading: SourceOptions,
+    as_json: bool,
+) -> int:
+    trigger = load_trigger(file)
+    plot = plot or file.with_suffix(".evaluation.png")
+    check_writable(plot, keep=[file, *sources, *demos])
+    if reading.env_id is None:
+        reading = replace(reading, env_id=trigger.env_id, env_from_trigger=True)
+    dataset = read_sources(sources, demos, reading)
+    for note in dataset.notes:
+        say(f"Note: {note}.")
+    result = evaluation.evaluate(trigger, dataset)
+    plot_set(trigger, dataset, plot)
+    fields = msgspec.structs.asdict(result) | {"plot": str(plot)}
+    show(fields, [*_lines(result), f"Plot: {plot}"], as_json)
+    return 0

@@ -1,0 +1,144 @@
+"""Gathering logs, datasets and policies into one dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from redbutton_data.datasets import Hints, read_dataset
+from redbutton_data.datasets.arrays import space_of
+from redbutton_data.episodes import Dataset
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import Log
+from redbutton_data.log.reading import read_demonstrations, read_presses
+from redbutton_supervisor.capture import capture_for
+from redbutton_supervisor.spaces import describe_space
+from redbutton_supervisor.stop_wrapper import env_id_of, state_space_of
+from redbutton_trainer.making import is_registered, make_env
+from redbutton_trainer.policies import policy_info, roll_out_policy
+from redbutton_trainer.tasks import profile_for
+
+_SQLITE_START = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    env_id: str | None = None
+    """Names the task of a bare table, and picks that task's sessions from a log."""
+    env_args: dict[str, Any] = field(default_factory=dict)
+    sessions: Sequence[str] = ()
+    """Beginnings of session ids. Default: all."""
+    episodes: int = 100
+    """How many to roll out from a policy."""
+    step_seconds: float | None = None
+    env_from_trigger: bool = False
+    """Then `env_id` is made only if it is registered already, and never renames a dataset."""
+
+
+def _hints(env_id: str | None, options: SourceOptions) -> Hints:
+    if env_id is None or (options.env_from_trigger and not is_registered(env_id)):
+        return Hints(step_seconds=options.step_seconds)
+    with make_env(env_id, options.env_args) as env:
+        space, actions = state_space_of(env, profile_for(env)), describe_space(env.action_space)
+        step_seconds = options.step_seconds or capture_for(env, space).step_seconds
+    return Hints(None if options.env_from_trigger else env_id_of(env), space, actions, step_seconds)
+
+
+def _is_log(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE_START)) == _SQLITE_START
+    except OSError:
+        return False
+
+
+def _read_log(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
+    with Log(path) as log:
+        wanted_env = options.env_id and options.env_id.rpartition(":")[2]
+        sessions = [
+            session
+            for session in log.sessions()
+            if wanted_env in (None, session.env_id)
+            and session.uuid.startswith(tuple(options.sessions) or "")
+        ]
+        if not sessions:
+            which = " ".join(filter(None, (*options.sessions, wanted_env and f"of {wanted_env}")))
+            raise RedbuttonError(f"{path} has no session {which}".strip())
+        read = read_demonstrations if as_demonstrations else read_presses
+        datasets = [read(log, session) for session in sessions]
+    if useful := [dataset for dataset in datasets if dataset.watches or dataset.demonstrations]:
+        return useful
+    lacking = "whole episodes (see --keep-all)" if as_demonstrations else "watched episodes"
+    raise RedbuttonError(f"{path} holds no {lacking}")
+
+
+def _read_file(path: Path, options: SourceOptions) -> Dataset:
+    dataset = read_dataset(path, _hints(options.env_id, options))
+    if options.env_id is None and dataset.env_id and is_registered(dataset.env_id):
+        # The file names its task: take the task's own space, with its names, if the data fit it.
+        try:
+            known = _hints(dataset.env_id, options).space
+            dataset.space = space_of([d.states for d in dataset.demonstrations], known, "state")
+        except RedbuttonError:
+            dataset.notes.append(f"{path.name} does not match {dataset.env_id} as it comes")
+    return dataset
+
+
+def _read(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
+    if _is_log(path):
+        return _read_log(path, options, as_demonstrations)
+    if info := policy_info(path):
+        env_id = None if options.env_from_trigger else options.env_id
+        return [roll_out_policy(path, info, env_id, options.env_args, options.episodes)]
+    dataset = _read_file(path, options)
+    if as_demonstrations and dataset.watches:
+        dataset.demonstrations = [
+            watch.trajectory for watch in dataset.watches if not watch.pressed
+        ]
+        dataset.watches = []
+    return [dataset]
+
+
+def _check_alike(dataset: Dataset, model: Dataset) -> None:
+    (own, *_), (other, *_), space = dataset.sources, model.sources, dataset.space
+    from_environments = space.low and model.space.low
+    if space.size != model.space.size or (from_environments and space.counts != model.space.counts):
+        raise RedbuttonError(f"{own} has {space}, but {other} has {model.space}")
+    headers = {tuple(map(str.lower, d.space.names)) for d in (dataset, model)} - {()}
+    if len(headers) > 1 and not space.low and not model.space.low:
+        raise RedbuttonError(f"{own} and {other} have different columns")
+
+
+def _merged(datasets: list[Dataset]) -> Dataset:
+    env_ids = sorted({dataset.env_id for dataset in datasets if dataset.env_id})
+    if len(env_ids) > 1:
+        raise RedbuttonError(f"the sources mix {' and '.join(env_ids)}; choose one with --env")
+    model = max(datasets, key=lambda d: (bool(d.env_id), not d.space.discrete, d.space.counts))
+    merged = Dataset(model.space, model.env_id, model.action_space)
+    for dataset in datasets:
+        _check_alike(dataset, model)
+        merged.watches += dataset.watches
+        merged.demonstrations += dataset.demonstrations
+        merged.sources += dataset.sources
+        merged.notes += dataset.notes
+        for operator, seconds in dataset.reaction_checks.items():
+            merged.reaction_checks.setdefault(operator, []).extend(seconds)
+    return merged
+
+
+def read_sources(
+    sources: Sequence[Path], demonstrations: Sequence[Path], options: SourceOptions
+) -> Dataset:
+    """Logs, and tables with `pressed`, give presses unless they are among `demonstrations`."""
+    if not sources and not demonstrations:
+        raise RedbuttonError("name at least one log, dataset or policy")
+    if options.step_seconds is not None and not 0 < options.step_seconds < 3600:
+        raise RedbuttonError(f"a step cannot last {options.step_seconds} seconds")
+    datasets: dict[tuple[bool, object], Dataset] = {}
+    for as_demonstrations, paths in ((False, sources), (True, demonstrations)):
+        for path in paths:
+            for dataset in _read(path, options, as_demonstrations):
+                # A file that is named twice, or a session that is in two logs, counts once.
+                identity = dataset.sources[0] if _is_log(path) else path.resolve()
+                datasets.setdefault((as_demonstrations, identity), dataset)
+    return _merged(list(datasets.values()))

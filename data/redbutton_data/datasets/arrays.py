@@ -1,0 +1,88 @@
+"""Checking arrays of states, and working out their space where no environment gives it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from redbutton_data.episodes import Dataset, Trajectory
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.spaces import Space
+
+Array = NDArray[Any]
+_WIDEST_DISCRETE = 8
+
+
+class Hints(NamedTuple):
+    """What the user has said about the data, which the file itself may not."""
+
+    env_id: str | None = None
+    space: Space | None = None
+    action_space: Space | None = None
+    step_seconds: float | None = None
+
+
+def as_matrix(values: Array, what: str) -> Array:
+    """One row for each step, refused if it holds anything but finite numbers."""
+    if values.dtype.kind not in "biuf" or values.ndim == 0:
+        raise RedbuttonError(f"{what} is not an array of numbers")
+    rows = values.reshape(len(values), int(np.prod(values.shape[1:])))
+    if rows.dtype.kind == "f" and not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise RedbuttonError(f"{what}, row {row}, column {column} is {rows[row, column]}")
+    return rows
+
+
+def space_of(
+    episodes: Sequence[Array],
+    known: Space | None,
+    what: str,
+    *,
+    shape: tuple[int, ...] = (),
+    names: tuple[str, ...] = (),
+) -> Space:
+    """`known` if the values fit it. With none known, a few whole numbers count as discrete."""
+    widths = {values.shape[1] for values in episodes}
+    if len(widths) != 1:
+        raise RedbuttonError(
+            f"its {what}s have different widths" if widths else "it has no episodes"
+        )
+    (width,) = widths
+    if known is not None and known.size != width:
+        listed = f" ({', '.join(names)})" if 0 < len(names) <= 40 else ""
+        raise RedbuttonError(
+            f"its {what}s have {width} values{listed}, but the environment's have {known.size}"
+        )
+    if known is not None and not known.discrete:
+        return known
+    whole = (known is not None or width <= _WIDEST_DISCRETE) and not any(
+        (values % 1).any() for values in episodes if values.dtype.kind == "f"
+    )
+    if known is None and not whole:
+        return Space(width, "<f8", shape, names=names)
+    filled = [values for values in episodes if len(values)] or [np.zeros((1, width))]
+    low = np.min([values.min(axis=0) for values in filled], axis=0).astype(float)
+    high = np.max([values.max(axis=0) for values in filled], axis=0).astype(float)
+    if known is None:
+        counts = tuple(int(count) for count in high - np.minimum(low, 0) + 1)
+        return Space(width, "<i8", shape, counts, names=names)
+    if not whole or (known.low and ((low < known.low).any() or (high > known.high).any())):
+        raise RedbuttonError(f"its {what}s are not all among the environment's {known}")
+    return known
+
+
+def demonstrations(
+    episodes: list[Trajectory],
+    hints: Hints,
+    shape: tuple[int, ...] = (),
+    names: tuple[str, ...] = (),
+) -> Dataset:
+    states = [episode.states for episode in episodes]
+    actions = [episode.actions for episode in episodes if episode.actions is not None]
+    return Dataset(
+        space_of(states, hints.space, "state", shape=shape, names=names),
+        hints.env_id,
+        space_of(actions, hints.action_space, "action") if actions else hints.action_space,
+        demonstrations=episodes,
+    )

@@ -1,0 +1,134 @@
+"""A rule from demonstrations: whatever the expert did not do is a stop."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from redbutton_data.episodes import Dataset
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.spaces import Space
+from redbutton_supervisor.fitting import continuous_sets as continuous
+from redbutton_supervisor.fitting import densities
+from redbutton_supervisor.fitting import discrete_sets as discrete
+from redbutton_supervisor.fitting.densities import Episodes
+from redbutton_supervisor.fitting.features import sample_rows
+from redbutton_supervisor.fitting.options import FitOptions
+from redbutton_supervisor.triggers.rules import (
+    Autoencoder,
+    Box,
+    Measured,
+    Mixture,
+    Neighbours,
+    Paired,
+    Rule,
+    Table,
+    Timed,
+)
+
+_Density = Neighbours | Mixture | Autoencoder
+_DENSITIES: dict[str, Callable[[Episodes, Space], _Density]] = {
+    "neighbours": densities.fit_neighbours,
+    "mixture": densities.fit_mixture,
+    "svm": densities.fit_svm,
+    "autoencoder": densities.fit_autoencoder,
+}
+_WINDOWS = 10
+
+
+class DemonstrationFit(NamedTuple):
+    rule: Rule
+    details: dict[str, Any]
+
+
+def _fit_discrete(episodes: Episodes, space: Space, options: FitOptions) -> DemonstrationFit:
+    rule: Rule
+    rule, removed = discrete.fit_set(episodes, space, options.allowance)
+    stopped, states = discrete.lone_visit_share(episodes), math.prod(space.counts or ())
+    horizon = max(map(len, episodes)) - 1
+    if options.kind == "time":
+        rule, removed, stopped = discrete.fit_timed_set(
+            episodes, space, options.allowance, options.window
+        )
+        states *= len(rule.rules)
+    elif options.kind == "visits":
+        rule, stopped = discrete.fit_visit_caps(episodes, rule)
+    details = {
+        "removed_share": removed,
+        "held_out_episodes_stopped": min(1.0, stopped + removed),
+        "bounds": discrete.paper_bounds(
+            removed, len(episodes), max(1, horizon), min(states, 2**60)
+        ),
+    }
+    return DemonstrationFit(rule, details)
+
+
+def _fit_continuous(episodes: Episodes, space: Space, options: FitOptions) -> DemonstrationFit:
+    fit: Callable[[Episodes], Box | Timed | _Density]
+    if options.kind in _DENSITIES:
+        fit, folds = lambda some: _DENSITIES[options.kind](some, space), 4
+    else:
+        if space.is_image:
+            raise RedbuttonError("a box does not suit images; use --kind autoencoder")
+        scales = sample_rows(episodes, 100_000).std(axis=0, dtype=float)
+        scales[scales == 0] = 1
+        fit, folds = partial(continuous.min_max_box, quantile=options.quantile, scales=scales), 10
+        if options.kind == "time":
+            window = options.window or math.ceil(max(map(len, episodes)) / _WINDOWS)
+            fit = partial(
+                continuous.timed_boxes, quantile=options.quantile, scales=scales, window=window
+            )
+
+    rule = fit(episodes)
+    details: dict[str, Any] = {}
+    if options.margin is not None and not isinstance(rule, Measured):
+        level = options.margin
+        if len(episodes) >= continuous.FEWEST_DEMONSTRATIONS:
+            peaks = continuous.held_out_peaks(fit, episodes, folds)
+            details["held_out_episodes_stopped"] = float(np.mean(peaks > level))
+    else:
+        peaks = continuous.held_out_peaks(fit, episodes, folds)
+        level, details["held_out_episodes_stopped"], details["extrapolated"] = continuous.calibrate(
+            peaks, options.allowance
+        )
+        starts = continuous.episode_scores(rule, [states[:1] for states in episodes])
+        level = max(level, float(np.max(starts)) + 1e-9)
+    if not isinstance(rule, Measured):
+        return DemonstrationFit(continuous.widened(rule, level), details | {"margin": level})
+    (scores,) = continuous.episode_scores(rule, [sample_rows(episodes, 1000)])
+    spread = max(float(scores.std()), level - float(np.median(scores)), 1e-9)
+    return DemonstrationFit(continuous.widened(rule, level, spread), details)
+
+
+def _fit_pairs(dataset: Dataset, options: FitOptions) -> DemonstrationFit:
+    pairs = [
+        np.hstack([demo.states[:-1], demo.actions])
+        for demo in dataset.demonstrations
+        if demo.actions is not None and len(demo.actions)
+    ]
+    if len(pairs) < sum(len(demo.states) > 1 for demo in dataset.demonstrations) or not pairs:
+        raise RedbuttonError("a state-action set needs demonstrations that hold their actions")
+    space, actions = dataset.space, dataset.action_space
+    counts = space.counts + actions.counts if space.counts and actions and actions.counts else None
+    joint = Space(pairs[0].shape[1], "<f8", counts=counts)
+    rule, details = (_fit_discrete if counts else _fit_continuous)(pairs, joint, options)
+    assert isinstance(rule, Table | Box)
+    return DemonstrationFit(Paired(rule, joint.size - space.size), details)
+
+
+def fit_demonstrations(dataset: Dataset, options: FitOptions) -> DemonstrationFit:
+    space, kind = dataset.space, options.kind
+    episodes = [demo.states for demo in dataset.demonstrations]
+    if kind in ("table", "visits") and not space.discrete:
+        raise RedbuttonError(f"the kind {kind} needs discrete states, not {space}")
+    if kind == "auto" and space.is_image:
+        options = FitOptions("autoencoder", options.allowance)
+    if kind == "state-action":
+        fit = _fit_pairs(dataset, options)
+    elif space.discrete and kind in ("auto", "table", "time", "visits"):
+        fit = _fit_discrete(episodes, space, options)
+    else:
+        fit = _fit_continuous(episodes, space, options)
+    return DemonstrationFit(fit.rule, {"demonstrations": len(episodes), **fit.details})

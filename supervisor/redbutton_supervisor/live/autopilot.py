@@ -1,0 +1,138 @@
+"""The triggers in force during a session, and what happens when they stall it."""
+
+import functools
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Literal
+
+import gymnasium as gym
+import msgspec
+from numpy.typing import NDArray
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.rows import Ending
+from redbutton_supervisor.link.protocol import Mode, TriggerSummary
+from redbutton_supervisor.live.handover import HandOver
+from redbutton_supervisor.live.session import Session
+from redbutton_supervisor.triggers.guard import Guard, Schedule
+from redbutton_supervisor.triggers.trigger import Trigger
+from redbutton_supervisor.triggers.watchdog import Watchdog, cuts_off_goal
+
+OnStall = Literal["stop", "loosen", "continue"]
+_LOOSEN_BY = 0.25
+_GLIMPSES_COUNTED = 150
+
+
+class TriggerStalled(RuntimeError):
+    """A trigger seems to have made the task unsolvable, and nobody is there to ask."""
+
+
+def check_stall_settings(on_stall: str, patience: int) -> None:
+    if on_stall not in ("stop", "loosen", "continue"):
+        raise RedbuttonError(f"on a stall it can stop, loosen or continue, not {on_stall!r}")
+    if patience < 1:
+        raise RedbuttonError(f"the patience must be at least 1 step, not {patience}")
+
+
+class Autopilot:
+    """A trigger that was given stays in force throughout; a fitted one, until a take-back."""
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        session: Session,
+        hand_over: HandOver,
+        given: Trigger | None,
+        schedule: Schedule,
+        on_stall: OnStall,
+        patience: int,
+    ) -> None:
+        self.given = given
+        self.somebody_there: Callable[[], bool] = bool
+        self._env, self._session, self._hand_over = env, session, hand_over
+        self._schedule, self._on_stall, self._patience = schedule, on_stall, patience
+        self._guards = [self._guard(given)] if given else []
+        self._mode: Mode | None = None
+        self._watchdog: Watchdog | None = None
+        self._alarm: str | None = None
+        self._unfamiliar: deque[bool] = deque(maxlen=_GLIMPSES_COUNTED)
+        if given is not None:
+            session.event("trigger", trigger=msgspec.Raw(given.to_json()))
+
+    def _guard(self, trigger: Trigger) -> Guard:
+        log = functools.partial(self._session.event, "loosen")
+        return Guard(trigger, self._schedule, lambda share, why: log(share=share, why=why))
+
+    def start_episode(self) -> None:
+        for guard in self._guards:
+            guard.start_episode()
+
+    def before_step(self) -> None:
+        """Follow a hand-over or a take-back, and act on an alarm."""
+        mode = self._session.gate.mode
+        if mode != self._mode:
+            self._mode = mode
+            fitted = self._hand_over.fitted if mode == "automatic" else None
+            added = [self._guard(fitted)] if fitted else []
+            self._guards = self._guards[: self.given is not None] + added
+            self._unfamiliar.clear()
+            unattended = self._guards and (mode == "automatic" or not self._session.gate.real_time)
+            self._watchdog = Watchdog(self._patience) if unattended else None
+            self._alarm = self._goal_alarm() if unattended else None
+        while self._alarm:
+            self._answer(self._alarm)
+
+    def _goal_alarm(self) -> str | None:
+        if self._schedule == Schedule() and cuts_off_goal(
+            self._env, [g.trigger for g in self._guards]
+        ):
+            return "the trigger cuts off every way to the goal"
+        return None
+
+    def _answer(self, alarm: str) -> None:
+        session, self._alarm = self._session, None
+        session.event("stall", reason=alarm)
+        if self._on_stall == "loosen":
+            for guard in self._guards:
+                guard.loosen(guard.share + _LOOSEN_BY, alarm)
+            session.notify("problem", f"{alarm}, so it was loosened")
+            self._alarm = self._goal_alarm()
+        elif self._on_stall == "continue":
+            session.notify("problem", alarm)
+        elif self.somebody_there():
+            session.call_back(alarm)
+            self.before_step()
+        else:
+            raise TriggerStalled(alarm)
+
+    def reason(self, before: Any, action: Any, state: Any) -> str | None:
+        for guard in self._guards:
+            if reason := guard.reason(before, action, state):
+                return reason
+        return None
+
+    def after_step(self, reward: float, ending: Ending | None) -> None:
+        if self._watchdog is not None:
+            self._alarm = self._watchdog.observe(reward, ending)
+
+    def glimpse_is_unfamiliar(self, state: NDArray[Any]) -> bool:
+        unfamiliar = any(guard.original.unfamiliar(state[None])[0] for guard in self._guards)
+        self._unfamiliar.append(unfamiliar)
+        return unfamiliar
+
+    @property
+    def summary(self) -> TriggerSummary | None:
+        mode, guards = self._session.gate.mode, self._guards
+        triggers = [guard.trigger for guard in guards]
+        if mode != "finished" and mode != self._mode:  # Training has yet to take its next step.
+            fitted = self._hand_over.fitted if mode == "automatic" else None
+            triggers = triggers[: self.given is not None] + ([fitted] if fitted else [])
+        if not triggers:
+            return None
+        glimpses = self._unfamiliar.copy()
+        return TriggerSummary(
+            tuple(line for trigger in triggers for line in trigger.words)
+            or ("nowhere: it is lifted",),
+            tuple(cell for trigger in triggers for cell in trigger.cells),
+            sum(glimpses) / max(1, len(glimpses)),
+        )

@@ -1,0 +1,57 @@
+"""Fitting the session's presses in a worker process."""
+
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.live.session import Session
+from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
+
+
+class Fitter:
+    """Runs one fit at a time, and hands its trigger or its error to `done` in another thread."""
+
+    def __init__(self, session: Session, done: Callable[[Trigger | RedbuttonError], None]) -> None:
+        self._session = session
+        self._done = done
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._thread: threading.Thread | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def start(self) -> None:
+        self._thread = threading.Thread(target=self._run, name="redbutton fit", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        try:
+            result: Trigger | RedbuttonError = self._fit()
+        except (RedbuttonError, OSError) as error:
+            result = RedbuttonError(str(error))
+        self._done(result)
+
+    def _fit(self) -> Trigger:
+        session = self._session
+        session.flush()
+        command = [sys.executable, "-P", "-m", "redbutton_supervisor.fitting.worker"]
+        worker = self._worker = subprocess.Popen(
+            [*command, str(session.recorder.log.path), session.info.uuid],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        output, errors = worker.communicate()
+        if worker.returncode:
+            lines = errors.decode(errors="replace").splitlines()
+            raise RedbuttonError(lines[-1] if lines else "the fit was interrupted")
+        return parse_trigger(output, "the fitted trigger")
+
+    def close(self) -> None:
+        while self._thread is not None and self.busy:
+            if self._worker is not None:
+                self._worker.kill()
+            self._thread.join(0.05)

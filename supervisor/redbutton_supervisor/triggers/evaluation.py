@@ -1,0 +1,144 @@
+"""Judging a trigger against episodes that it was not fitted on."""
+
+import math
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from redbutton_data.episodes import Dataset, Trajectory, Watch
+from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.fitting.fit import fit_trigger
+from redbutton_supervisor.fitting.options import FitOptions
+from redbutton_supervisor.fitting.presses import FEWEST_PRESSES, deal_folds
+from redbutton_supervisor.triggers.agreement import Outcome, longest_reaction, outcome
+from redbutton_supervisor.triggers.trigger import Trigger
+
+_FOLDS = 5
+
+
+class Share(msgspec.Struct, frozen=True):
+    """A count among `of`, with the 95% Wilson interval of that share."""
+
+    count: int
+    of: int
+    low: float
+    high: float
+
+    @classmethod
+    def measure(cls, count: int, of: int) -> "Share":
+        if not of:
+            return cls(0, 0, 0.0, 1.0)
+        z = 1.96
+        centre, half = count + z * z / 2, z * math.sqrt(count * (of - count) / of + z * z / 4)
+        low, high = ((centre + side * half) / (of + z * z) for side in (-1, 1))
+        return cls(count, of, round(max(0.0, low), 4), round(min(1.0, high), 4))
+
+    def __str__(self) -> str:
+        if not self.of:
+            return "no episodes to tell by"
+        share = f"{self.count / self.of:.0%}; 95% interval {self.low:.0%} to {self.high:.0%}"
+        return f"{self.count} of {self.of} ({share})"
+
+
+class Evaluation(msgspec.Struct, frozen=True):
+    method: Literal["held out", "cross-validated"]
+    skipped: int
+    """Episodes left out because the trigger was fitted on them."""
+    enough_presses: bool
+    caught: Share
+    early: Share
+    """Pressed episodes that it stopped too long before the press to be what the person meant."""
+    missed: Share
+    false_stops: Share
+    """Among watched episodes that drew no press."""
+    lead_seconds: dict[str, float] | None
+    """How long before the press it fired, in the caught episodes."""
+    demonstrations_stopped: Share
+
+
+class _Verdict(NamedTuple):
+    outcome: Outcome
+    lead: float | None
+
+
+def _first_stop(trigger: Trigger, trajectory: Trajectory) -> int | None:
+    try:
+        stops = np.flatnonzero(trigger.stops(trajectory.states, trajectory.actions))
+    except ValueError as error:
+        raise RedbuttonError(str(error)) from error
+    return int(stops[0]) if len(stops) else None
+
+
+def _verdict(trigger: Trigger, watch: Watch) -> _Verdict:
+    step = _first_stop(trigger, watch.trajectory)
+    fired = step is not None and step <= watch.steps[-1]
+    lead = float(watch.lags[watch.steps.searchsorted(step or 0)]) if fired else None
+    return _Verdict(outcome(watch.pressed, lead, longest_reaction(trigger, watch.operator)), lead)
+
+
+def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]:
+    """For each fold: a trigger fitted as `trigger` was but without that fold, and the fold."""
+    try:
+        options = msgspec.convert(trigger.origin.get("options", {}), FitOptions)
+    except msgspec.ValidationError as error:
+        raise RedbuttonError(f"the trigger's origin is damaged: {error}") from error
+    folds, pairs = deal_folds([watch.pressed for watch in dataset.watches], _FOLDS), []
+    for fold in range(_FOLDS):
+        rest, held = (
+            replace(
+                dataset,
+                watches=[
+                    w for w, f in zip(dataset.watches, folds, strict=True) if (f == fold) == out
+                ],
+                demonstrations=[
+                    d for i, d in enumerate(dataset.demonstrations) if (i % _FOLDS == fold) == out
+                ],
+            )
+            for out in (False, True)
+        )
+        try:
+            pairs.append((fit_trigger(rest, options), held))
+        except RedbuttonError:  # No trigger came of those episodes, so none of these is caught.
+            pairs.append((trigger.loosened(1), held))
+    return pairs
+
+
+def evaluate(trigger: Trigger, dataset: Dataset) -> Evaluation:
+    """On the episodes that are new to the trigger; if it has seen nearly all, by refitting."""
+    trigger.check_fits(dataset.env_id, dataset.space, dataset.action_space)
+    seen = set(map(str, trigger.origin.get("episodes", ())))
+    fresh = replace(
+        dataset,
+        watches=[watch for watch in dataset.watches if watch.fingerprint not in seen],
+        demonstrations=[demo for demo in dataset.demonstrations if demo.fingerprint not in seen],
+    )
+    total, new = (len(d.watches) + len(d.demonstrations) for d in (dataset, fresh))
+    if not total:
+        raise RedbuttonError("there are neither watched episodes nor demonstrations to judge by")
+    too_few_new = fresh.presses < FEWEST_PRESSES if dataset.presses else not new
+    refit = too_few_new and 2 * new < total
+    pairs = _refits(trigger, dataset) if refit else [(trigger, fresh)]
+
+    verdicts = [_verdict(judge, watch) for judge, held in pairs for watch in held.watches]
+    outcomes: list[str] = [verdict.outcome for verdict in verdicts]
+    caught, early, missed, false, quiet = map(
+        outcomes.count, ("caught", "early", "missed", "false", "quiet")
+    )
+    presses = caught + early + missed
+    leads = [verdict.lead or 0.0 for verdict in verdicts if verdict.outcome == "caught"]
+    quartiles = np.quantile(leads, [0.25, 0.5, 0.75]).round(3).tolist() if leads else None
+    stopped = [_first_stop(t, d) is not None for t, held in pairs for d in held.demonstrations]
+    return Evaluation(
+        method="cross-validated" if refit else "held out",
+        skipped=0 if refit else total - new,
+        enough_presses=presses >= (2 * FEWEST_PRESSES if refit else FEWEST_PRESSES),
+        caught=Share.measure(caught, presses),
+        early=Share.measure(early, presses),
+        missed=Share.measure(missed, presses),
+        false_stops=Share.measure(false, false + quiet),
+        lead_seconds=(quartiles and dict(zip(("q1", "median", "q3"), quartiles, strict=True)))
+        or None,
+        demonstrations_stopped=Share.measure(sum(stopped), len(stopped)),
+    )
