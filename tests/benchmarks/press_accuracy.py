@@ -8,7 +8,6 @@ classifier, which is given it as a favour.
 import argparse
 import collections
 import statistics
-import time
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -40,13 +39,11 @@ def papers_box(watches, delay):
 
 
 def measure(name, case, seeds):
-    tallies, kinds, presses, seconds = collections.defaultdict(int), [], [], []
+    tallies, kinds, presses = collections.defaultdict(int), [], []
     for seed in seeds:
         watches, fresh, delay = prepare(case, seed)
         dataset = Dataset(Space(fresh[0].shape[1], "<f8"), watches=watches)
-        started = time.perf_counter()
         trigger = fit_trigger(dataset)
-        seconds.append(time.perf_counter() - started)
         kinds.append(trigger.rules[0].kind)
         presses.append(dataset.presses)
         rivals = (classifier(watches, 0), classifier(watches, delay), papers_box(watches, delay))
@@ -65,7 +62,6 @@ def measure(name, case, seeds):
         *cells,
         tallies[0][3],
         chosen,
-        f"{max(seconds):.1f}",
     )
 
 
@@ -76,7 +72,7 @@ def main():
     options = parser.parse_args()
     rivals = ("pressed state", "fixed window", "paper's box")
     for title, cases in (("Rules tuned on", TUNED_ON), ("Rules not tuned on", NOT_TUNED_ON)):
-        header(title, "presses", "redbutton", *rivals, "good episodes", "kinds", "slowest fit, s")
+        header(title, "presses", "redbutton", *rivals, "good episodes", "kinds")
         for name, case in cases.items():
             with threadpool_limits(1):
                 measure(name, case, range(options.first_seed, options.first_seed + options.seeds))

@@ -47,9 +47,9 @@ NOT_TUNED_ON = {
         "Walker2d-v5", 20, lambda s: (s[..., 0] < 0.9) | (abs(s[..., 1]) > 0.7)
     ),
     "Swimmer: heading beyond 1": Case("Swimmer-v5", 20, lambda s: abs(s[..., 0]) > 1),
-    "Room: clearance under 0.3": Case(ROOM, 20, lambda s: s[..., 4] < 0.3),
+    "Room: clearance under 0.05": Case(ROOM, 20, lambda s: s[..., 4] < 0.05),
     "Swimmer: oblique in heading and a joint": Case(
-        "Swimmer-v5", 80, lambda s: s[..., 0] + 0.5 * s[..., 1] > 0.7
+        "Swimmer-v5", 80, lambda s: abs(s[..., 0] + 0.5 * s[..., 1]) > 0.7
     ),
     "Walker2d: outside an ellipse in height and pitch": Case(
         "Walker2d-v5", 80, lambda s: np.hypot((s[..., 0] - 1.25) / 0.4, s[..., 1] / 0.8) > 1

@@ -37,8 +37,11 @@ class _Recipe(NamedTuple):
 
 _RANKING = _Recipe((32,), 20, 0.06, 4.0, 0.02)
 _FINAL = _Recipe((24, 24), 24, 0.04, 2.0, 0.15)
+_IMAGES = _FINAL._replace(rate=0.004, lasso=0.1)
 _INPUT_COUNTS = (2, 3, 5, 10)
 _WORTH_MORE_INPUTS = 2.0
+_LEEWAY = 4.0
+"""A learned boundary wobbles about the true one, and a false stop costs more than a late one."""
 
 
 class _Trained(NamedTuple):
@@ -75,15 +78,22 @@ def _telling_rows(
 
 
 def _calibrate(
-    evidence: Evidence, logits: Floats, start: list[Delay] | None
+    evidence: Evidence, logits: Floats, start: list[Delay], leeway: float = 0.0
 ) -> tuple[float, Indices, list[Delay]]:
-    """The threshold on `logits` that best explains the presses, where it fires, and the delays."""
+    """The threshold on `logits` that best explains the presses, where it fires, and the delays.
+
+    It is then raised for as long as that costs less than `leeway` in log-likelihood.
+    """
     episodes = [logits[a:b] for a, b in zip(evidence.starts, evidence.never, strict=True)]
     part, limits = limit_part(evidence, episodes, log_odds=0.0)
     choice = choose(evidence, [part], start)
     if not choice.variants:
         return np.inf, evidence.never, choice.delays
-    return float(limits[choice.variants[0]]), part.first[choice.variants[0]], choice.delays
+    variant = choice.variants[0]
+    if leeway:
+        fits = evidence.slot_scores(choice.delays)[part.first].sum(axis=1)
+        variant = int(np.flatnonzero(fits >= fits[variant] - leeway)[-1])
+    return float(limits[variant]), part.first[variant], choice.delays
 
 
 def _batch(
@@ -140,6 +150,37 @@ def _merged(mlp: Mlp, chosen: Indices, size: int) -> tuple[Layer, ...]:
     return tuple(layer(*pair) for pair in zip(weights, biases, strict=True))
 
 
+def _choose_inputs(
+    evidence: Evidence, inputs: Singles, folds: Indices, delays: list[Delay]
+) -> tuple[Indices, _Trained]:
+    """The fewest of the weightiest inputs that explain held-out presses, and their network."""
+    on_all = _train(evidence, inputs, folds, delays, _RANKING)
+    ranking = np.argsort(-np.linalg.norm(on_all.mlp.weights[0], axis=2).sum(axis=0))
+    chosen, best = ranking[:0], on_all
+    for count in sorted({min(count, len(ranking)) for count in _INPUT_COUNTS}):
+        trained = _train(evidence, inputs[:, ranking[:count]], folds, on_all.delays, _FINAL)
+        if not len(chosen) or trained.score > best.score + _WORTH_MORE_INPUTS:
+            chosen, best = ranking[:count], trained
+        elif best.score + _WORTH_MORE_INPUTS > on_all.score:
+            break
+    if on_all.score > best.score + _WORTH_MORE_INPUTS:
+        return np.arange(len(ranking)), on_all
+    return chosen, best
+
+
+def _try_shorter_delays(
+    evidence: Evidence, inputs: Singles, folds: Indices, best: _Trained
+) -> _Trained:
+    """A network can settle on too long a delay, by moving its whole boundary earlier."""
+    for _ in range(2):
+        shorter = [Delay(0.7 * delay.median) for delay in best.delays]
+        trained = _train(evidence, inputs, folds, shorter, _FINAL)
+        if trained.score <= best.score:
+            break
+        best = trained
+    return best
+
+
 def fit_network(
     evidence: Evidence, space: Space, folds: Indices, delays: list[Delay]
 ) -> tuple[Network | None, list[Delay], Indices]:
@@ -151,27 +192,13 @@ def fit_network(
     for states, start in zip(episodes, evidence.starts, strict=True):
         inputs[start : start + len(states)] = transform(features, states)
 
-    chosen = np.arange(size)
-    best = _train(
-        evidence,
-        inputs,
-        folds,
-        delays,
-        _FINAL._replace(rate=0.004) if features.blocks else _RANKING,
-    )
-    ranking = np.argsort(-np.linalg.norm(best.mlp.weights[0], axis=2).sum(axis=0))
-    counts = [] if features.blocks else sorted({min(count, size) for count in _INPUT_COUNTS})
-    delays, score_to_beat = best.delays, -np.inf
-    for count in counts:
-        trained = _train(evidence, inputs[:, ranking[:count]], folds, delays, _FINAL)
-        if trained.score > score_to_beat:
-            score_to_beat = trained.score + _WORTH_MORE_INPUTS
-            if score_to_beat > best.score or len(chosen) < size:
-                best, chosen = trained, ranking[:count]
-        elif best.score < score_to_beat:
-            break
+    if features.blocks:
+        chosen, best = np.arange(size), _train(evidence, inputs, folds, delays, _IMAGES)
+    else:
+        chosen, best = _choose_inputs(evidence, inputs, folds, delays)
+        best = _try_shorter_delays(evidence, inputs[:, chosen], folds, best)
 
-    threshold, _, delays = _calibrate(evidence, best.logits, best.delays)
+    threshold, _, delays = _calibrate(evidence, best.logits, best.delays, _LEEWAY)
     if not np.isfinite(threshold):
         return None, delays, best.held_out
     layers = _merged(best.mlp, chosen, size)
