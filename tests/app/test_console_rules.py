@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redbutton.console.bindings import Action, Bindings
+from redbutton.console.reaction import ReactionCheck
 from redbutton.console.state import ConsoleState, Pause
 from redbutton_data.scenes import Cells, PictureScene
 from redbutton_supervisor.link.protocol import Frame, Heartbeat, Press, Saved, Status, Welcome
@@ -95,6 +96,19 @@ def test_frame_age_needs_no_shared_clock():
     state.receive(Status(echo=10.0, clock=5000.1, mode="watching"), 10.2)
     state.drew(Frame(1, 0, 0, 5000.5, True, Cells(0, 0)), 10.63)
     assert state.frame_age == pytest.approx(0.13)
+
+
+def test_the_reaction_check_times_from_when_the_light_was_shown():
+    check, now = ReactionCheck(0.0), 0.0
+    check.press(0.5)
+    assert check.seconds == [], "a press before the light is no reaction"
+    while not check.over(now):
+        now += 0.1
+        if check.lit(now):
+            check.shown(now, now + 0.05)
+            check.press(now := now + 0.35)
+    assert len(check.seconds) >= 6
+    assert check.median == pytest.approx(0.3)
 
 
 def test_bindings_are_remembered_and_space_always_stops():

@@ -259,6 +259,21 @@ def test_no_ending_loses_a_press_or_leaves_a_process(display, spawn, db, ending)
     )
 
 
+def test_the_reaction_check_reaches_the_log_and_stops_nothing(display, spawn, db):
+    spawn(command("run", LAKE, "--db", db, "--name", "Ada"))
+    window, light = Window(), (540, 350, 40, 40)
+    wait_until_ready(window)
+    window.key("r")
+    for _ in range(4):
+        wait_for(lambda: window.shows(theme.RAISED, light), "the light to go out")
+        wait_for(lambda: window.shows(theme.RED, light), "the light")
+        time.sleep(0.15)
+        window.key("space")
+    (check,) = wait_for(lambda: events(db, "reaction_check"), "the result")
+    assert (check["operator"], len(check["seconds"])) == ("Ada", 4)
+    assert presses(db) == []
+
+
 OWN_LOOP = """
 import gymnasium as gym, redbutton
 env = redbutton.Supervised(gym.make("MountainCar-v0"), db="log.db", gamma=0.99)

@@ -142,20 +142,50 @@ def test_a_locked_log_still_stops_the_episode_and_says_so(run, db):
 
 
 def test_a_budget_hands_over_and_a_press_takes_the_button_back(run, db):
-    loop, console = run(presses=4)
-    for episode in range(4):
+    loop, console = run(presses=5)
+    for episode in range(5):
         console.watch_until(episode, 30)
         console.press()
     console.until(lambda: console.state.status.automatic_stops > 5)
     assert console.state.status.trigger.words[0].startswith("state[0] above")
-    assert all(info["stopped_by"] == "trigger" for *_, info in loop.endings[4:])
+    assert all(info["stopped_by"] == "trigger" for *_, info in loop.endings[5:])
     console.until(lambda: not console.state.frame.paced)
     assert not console.press().message.is_label
     console.until(lambda: console.state.mode == "watching" and console.state.frame.paced)
     assert console.state.status.trigger is None
-    assert console.state.status.presses == 4
+    assert console.state.status.presses == 5
     console.watch_until(console.state.frame.episode, 45)
     assert len(events(db, "take_back")) == len(events(db, "hand_over")) == 1
+
+
+def test_a_shadow_trigger_stops_nothing_and_says_when_it_agrees(run):
+    loop, console = run(speed=2)
+    shadows = []
+    while not (console.state.status.agreement and console.state.status.agreement.ready):
+        console.watch_until(len(shadows), 45)
+        shadows.append(console.state.frame.shadow)
+        console.press()
+    assert shadows[:5] == [None] * 5
+    assert shadows[-1].startswith("state[0] above")
+    assert console.state.status.agreement.last_outcome == "caught"
+    assert loop.env.session.automatic_stops == 0
+
+
+def test_a_stall_calls_the_operator_back_and_unwatched_states_are_flagged(run, db):
+    loop, console = run(presses=5, patience=20_000)
+    for episode in range(5):
+        console.watch_until(episode, 30)
+        console.press()
+    console.until(lambda: console.state.pause is Pause.CALLED_BACK)
+    assert_waiting(loop, console)
+    console.until(lambda: events(db, "stall"))
+    assert "progress has died" in events(db, "stall")[0]["reason"]
+    assert loop.env.hand_over.fitted.unfamiliar([10, -500]).tolist() == [False, True]
+
+    loop.env.unwrapped.stride = -50
+    console.state.hand_over(time.monotonic())
+    console.until(lambda: console.state.frame.unfamiliar)
+    console.until(lambda: console.state.status.trigger.unfamiliar_share > 0.5)
 
 
 def test_handing_over_with_too_few_presses_must_be_confirmed(run):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import redbutton
 from redbutton import RedbuttonError, SimulatedOperator
 from redbutton_data.log import Log
-from redbutton_data.log.watches import read_watches
+from redbutton_data.log.reading import read_presses
 from redbutton_supervisor.link.protocol import CurvePoint, Press, Undo
 from redbutton_supervisor.live.curve import ReturnCurve
 from redbutton_supervisor.stop_reward import StopReward
@@ -60,16 +60,16 @@ def test_the_simulated_operator_is_seeded_and_has_the_stated_faults():
 
 @pytest.mark.parametrize("keep_all", [False, True])
 def test_after_hand_over_only_the_lead_up_is_kept_unless_all_is_asked_for(db, keep_all):
-    options = {"operator": punctual(300), "presses": 3, "keep_all": keep_all}
+    options = {"operator": punctual(300), "presses": 5, "keep_all": keep_all}
     with redbutton.Supervised(Corridor(), db, **options) as env:
-        *_, info = play(env, 5)
+        *_, info = play(env, 7)
     assert info["stopped_by"] == "trigger"
-    steps = value(db, "SELECT steps FROM episodes WHERE episode = 4")
-    kept = [row["step"] for row in rows(db, "SELECT step FROM steps WHERE episode = 4")]
+    steps = value(db, "SELECT steps FROM episodes WHERE episode = 6")
+    kept = [row["step"] for row in rows(db, "SELECT step FROM steps WHERE episode = 6")]
     assert kept == list(range(0 if keep_all else steps - 102, steps + 1))
     assert value(db, "SELECT count(*) FROM steps WHERE episode = 0") > 300
-    assert value(db, "SELECT max(episode) FROM frames") == 2
-    assert value(db, "SELECT count(*) FROM episodes WHERE ending = 'stopped'") == 5
+    assert value(db, "SELECT max(episode) FROM frames") == 4
+    assert value(db, "SELECT count(*) FROM episodes WHERE ending = 'stopped'") == 7
 
 
 def test_a_step_is_logged_with_its_observation_action_reward_and_snapshot(db):
@@ -105,7 +105,7 @@ def test_what_counts_as_evidence(db):
         session.undo(Undo("undo", session.info.uuid, "slip", "simulated"))
         press_at_step_5("somebody else's", by="another console")
     with Log(db) as log:
-        watches = read_watches(log, log.sessions()[0])
+        watches = read_presses(log, log.sessions()[0]).watches
     assert [(watch.pressed, len(watch.times)) for watch in watches] == [
         (False, 21),
         (True, 6),

@@ -16,9 +16,10 @@ from tests.support.system import wait_for
 class Corridor(gym.Env):
     """Observes its step count, pays -1 a step, and ends by itself after `length` steps."""
 
-    observation_space = gym.spaces.Box(0, np.inf, (1,), np.float64)
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)
     action_space = gym.spaces.Discrete(2)
     dt = 0.02
+    stride = 1
 
     def __init__(self, length=10**9):
         self.length = length
@@ -30,7 +31,7 @@ class Corridor(gym.Env):
         return np.zeros(1), {}
 
     def step(self, action):
-        self.position += 1
+        self.position += self.stride
         self.actions += 1
         return np.array([float(self.position)]), -1.0, self.position >= self.length, False, {}
 

@@ -1,12 +1,15 @@
-"""The process that fits a running session's presses: `worker LOG SESSION` prints a trigger."""
+"""The process that fits a running session's presses: `worker LOG SESSION NICENESS`.
+
+It prints the trigger, or exits with the reason that there is none.
+"""
 
 import os
 import sys
 
 
-def main(path: str, uuid: str) -> None:
+def main(path: str, uuid: str, niceness: str) -> None:
     if hasattr(os, "nice"):
-        os.nice(19)  # Before the imports too: the picture and the learner come first.
+        os.nice(int(niceness))  # Before the imports, which are half of the work.
     from redbutton_data.errors import RedbuttonError
     from redbutton_data.log import Log
     from redbutton_data.log.reading import read_presses

@@ -13,9 +13,16 @@ from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
 class Fitter:
     """Runs one fit at a time, and hands its trigger or its error to `done` in another thread."""
 
-    def __init__(self, session: Session, done: Callable[[Trigger | RedbuttonError], None]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        done: Callable[[Trigger | RedbuttonError], None],
+        *,
+        background: bool = False,
+    ) -> None:
         self._session = session
         self._done = done
+        self._niceness = 10 if background else 0  # The picture and the learner come first.
         self._worker: subprocess.Popen[bytes] | None = None
         self._thread: threading.Thread | None = None
 
@@ -39,7 +46,7 @@ class Fitter:
         session.flush()
         command = [sys.executable, "-P", "-m", "redbutton_supervisor.fitting.worker"]
         worker = self._worker = subprocess.Popen(
-            [*command, str(session.recorder.log.path), session.info.uuid],
+            [*command, str(session.recorder.log.path), session.info.uuid, str(self._niceness)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

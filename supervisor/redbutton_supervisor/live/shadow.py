@@ -23,7 +23,7 @@ class Shadow:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._fitter = Fitter(session, self._take)
+        self._fitter = Fitter(session, self._take, background=True)
         self.close = self._fitter.close
         self.trigger: Trigger | None = None
         self.reason: str | None = None
