@@ -16,19 +16,19 @@ from numpy.typing import NDArray
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
+from redbutton_supervisor.triggers.agreement import decision_frame
 from redbutton_supervisor.triggers.rules import Box, Network
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _ALLOWED, _STOPPED, _DECIDED, _PRESSED = "#7a93ad", "#e2262c", "#111111", "#e09a00"
 _MOST_EPISODES, _MOST_POINTS = 300, 6000
-_USUAL_DELAY = 0.4
 
 
 class _Points(NamedTuple):
     states: NDArray[Any]
     stops: NDArray[np.bool_]
     decided: NDArray[Any]
-    """The states on screen one usual reaction time before each press."""
+    """The states that the presses were most likely decided on."""
     pressed: NDArray[Any]
 
 
@@ -41,9 +41,7 @@ def _points(trigger: Trigger, dataset: Dataset) -> _Points:
     stops = np.concatenate([trigger.stops(e.states, e.actions)[::stride] for e in episodes])
     decided, pressed = [], []
     for watch in (watch for watch in dataset.watches if watch.pressed):
-        delay = trigger.delays.get(watch.operator)
-        moment = watch.until - (delay.median if delay else _USUAL_DELAY)
-        decided.append(watch.states[abs(watch.times - moment).argmin()])
+        decided.append(watch.states[decision_frame(trigger, watch)])
         pressed.append(watch.states[-1])
     finite = np.isfinite(states).all(axis=1)
     marks = (np.reshape(marked, (-1, states.shape[1])) for marked in (decided, pressed))
@@ -55,7 +53,7 @@ def _draw_grid(axes: Axes, trigger: Trigger, grid: tuple[int, int], points: _Poi
     shown = axes.imshow(
         np.ma.masked_equal(visits, 0).reshape(grid), cmap="Blues", norm="log", alpha=0.75
     )
-    axes.figure.colorbar(shown, ax=axes, label="visits (white: none)", shrink=0.7)
+    axes.figure.colorbar(shown, ax=axes, label="visits (white: none)", shrink=0.7, format="%g")
     for number, cell in enumerate(trigger.cells):
         row, column = divmod(cell, grid[1])
         style: dict[str, Any] = {"fill": False, "hatch": "//", "color": _STOPPED, "linewidth": 1.5}

@@ -67,7 +67,8 @@ def main():
 
         header("command", "seconds", "peak MB")
         run("`fit`, 50 presses on the lake", "fit", "lake.db", "--out", "table.json")
-        run("`fit`, 50 presses on HalfCheetah", "fit", "cheetah.db", "--out", "faces.json")
+        run("`fit`, 50 presses on HalfCheetah", "fit", "cheetah.db", "--out", "auto.json")
+        run(None, "fit", "cheetah.db", "--kind", "box", "--out", "faces.json")
         run(None, "fit", "cheetah.db", "--kind", "network", "--out", "network.json")
         run(
             "`fit`, a CSV of a million states with presses", "fit", "million.csv", "--out", "t.json"
@@ -76,7 +77,7 @@ def main():
         for kind in KINDS:
             arguments = ("fit", "million.npz", "--kind", kind, "--out", f"{kind}.json")
             run(f"`fit --kind {kind}`, a million demonstration states", *arguments)
-        run("`evaluate`, 50 presses, by five refits", "evaluate", "faces.json", "cheetah.db")
+        run("`evaluate`, 50 presses, by five refits", "evaluate", "auto.json", "cheetah.db")
         run("`evaluate`, a million held-out states", "evaluate", "faces.json", "million.csv")
         run("`export` to Python", "export", "network.json", "--out", "network.py")
 

@@ -31,7 +31,7 @@ def _bound_lines(bounds: dict[str, Any]) -> Iterator[str]:
         ("5.1", "theorem_5_1", "with 95% confidence"),
     ):
         verdict = ", which is vacuous" if bounds[f"{key}_vacuous"] else ""
-        yield f"  Theorem {name}, {condition}: at most {bounds[key]:,.4g}{verdict}."
+        yield f"  Theorem {name}, {condition}: at most {bounds[key]:,.1f}{verdict}."
     if bounds["theorem_5_1_vacuous"] and bounds["demonstrations_needed"]:
         yield f"  It would take {bounds['demonstrations_needed']:,} demonstrations to cure that."
 

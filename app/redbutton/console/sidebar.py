@@ -100,7 +100,7 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
     title_colour, colour = theme.TEXT, theme.MUTED
     if status.agreement and status.mode == "watching":
         title, detail, title_colour = wording.agreement_lines(status.agreement, hand_over_key)
-        lines = [*detail.split("\n"), f"It stops {'; or '.join(status.agreement.words)}."]
+        lines = [*detail.split("\n"), f"Its rule: {'; or '.join(status.agreement.words)}."]
     elif status.trigger:
         canvas.panel(rect, theme.BLUE, outline=px(1))
         title, lines, colour = "The trigger stops it", list(status.trigger.words), theme.TEXT

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
+_BATCH = 512
 
 
 class Mlp:
@@ -35,7 +36,9 @@ class Mlp:
         return activations
 
     def __call__(self, inputs: Singles) -> Singles:
-        return self._activations(inputs)[-1]
+        """Every network's outputs for the same rows, in batches that stay in the cache."""
+        batches = (inputs[start : start + _BATCH] for start in range(0, len(inputs), _BATCH))
+        return np.concatenate([self._activations(batch)[-1] for batch in batches], axis=1)
 
     def step(
         self,

@@ -18,7 +18,7 @@ from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.features import fit_features, layer, transform
 from redbutton_supervisor.fitting.likelihood import Evidence, Indices
 from redbutton_supervisor.fitting.mlp import Mlp, Singles
-from redbutton_supervisor.fitting.search import choose, limit_part
+from redbutton_supervisor.fitting.search import best_threshold
 from redbutton_supervisor.triggers.rules import Layer, Network
 from redbutton_supervisor.triggers.trigger import Delay
 
@@ -56,7 +56,8 @@ class _Trained(NamedTuple):
 
 def _objections(evidence: Evidence, logits: Floats, scores: Floats) -> Floats:
     """For each slot, the posterior chance that it holds its episode's first objection."""
-    log_object, log_pass = -np.logaddexp(0, -logits), -np.logaddexp(0, logits)
+    log_pass = -np.maximum(logits, 0) - np.log1p(np.exp(-abs(logits)))
+    log_object = logits + log_pass
     log_object[evidence.never] = 0
     before = np.cumsum(log_pass) - log_pass
     joint = before - before[evidence.starts][evidence.episode_of] + log_object + scores
@@ -75,25 +76,6 @@ def _telling_rows(
     spacing = ends[-1] / _ROWS
     rows = ends.searchsorted((np.arange(_ROWS) + random.random()) * spacing)
     return rows, spacing / interest[rows]
-
-
-def _calibrate(
-    evidence: Evidence, logits: Floats, start: list[Delay], leeway: float = 0.0
-) -> tuple[float, Indices, list[Delay]]:
-    """The threshold on `logits` that best explains the presses, where it fires, and the delays.
-
-    It is then raised for as long as that costs less than `leeway` in log-likelihood.
-    """
-    episodes = [logits[a:b] for a, b in zip(evidence.starts, evidence.never, strict=True)]
-    part, limits = limit_part(evidence, episodes, log_odds=0.0)
-    choice = choose(evidence, [part], start)
-    if not choice.variants:
-        return np.inf, evidence.never, choice.delays
-    variant = choice.variants[0]
-    if leeway:
-        fits = evidence.slot_scores(choice.delays)[part.first].sum(axis=1)
-        variant = int(np.flatnonzero(fits >= fits[variant] - leeway)[-1])
-    return float(limits[variant]), part.first[variant], choice.delays
 
 
 def _batch(
@@ -132,7 +114,7 @@ def _train(
             mlp.step(batch, lambda out, b=bad, s=seen: expit(out) * s - b, rate, penalties)  # type: ignore[misc]
         logits = mlp(inputs)[..., 0].astype(float)
         if (recipe.rounds - 1 - turn) % 6 == 0:
-            _, held_out, delays = _calibrate(
+            _, held_out, delays = best_threshold(
                 evidence, logits[fold_of, np.arange(len(inputs))], delays
             )
             scores = evidence.slot_scores(delays)
@@ -198,7 +180,7 @@ def fit_network(
         chosen, best = _choose_inputs(evidence, inputs, folds, delays)
         best = _try_shorter_delays(evidence, inputs[:, chosen], folds, best)
 
-    threshold, _, delays = _calibrate(evidence, best.logits, best.delays, _LEEWAY)
+    threshold, _, delays = best_threshold(evidence, best.logits, best.delays, _LEEWAY)
     if not np.isfinite(threshold):
         return None, delays, best.held_out
     layers = _merged(best.mlp, chosen, size)

@@ -9,6 +9,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.fitting.likelihood import Evidence, Indices
 from redbutton_supervisor.fitting.network import fit_network
 from redbutton_supervisor.fitting.readable import fit_box, fit_table
+from redbutton_supervisor.fitting.search import best_threshold
 from redbutton_supervisor.triggers.judging import Past
 from redbutton_supervisor.triggers.rules import Box, Network, Table
 from redbutton_supervisor.triggers.trigger import Delay
@@ -18,10 +19,10 @@ FEWEST_PRESSES = 5
 _FOLDS = 4
 _FEWEST_FOR_A_NETWORK = 10
 _WIDEST_BOX = 1024
-_MOST_EPISODES, _MOST_VALUES = 1500, 6_000_000
+_MOST_EPISODES, _MOST_VALUES = 1500, 3_000_000
 """More evidence than this no longer changes a fit, so a sample of it is used."""
 _CLEAR_WIN = 3.0
-"""The held-out log-likelihood by which a network must beat a box, besides a standard error."""
+"""The held-out log-likelihood by which a network must beat a box, besides two standard errors."""
 
 
 class PressFit(NamedTuple):
@@ -49,18 +50,20 @@ def deal_folds(pressed: list[bool], folds: int) -> Indices:
 def _held_out_box(
     evidence: Evidence, dataset: Dataset, folds: Indices, delays: list[Delay]
 ) -> Indices:
-    """Where a box that never saw each episode first fires in it."""
-    first = evidence.never.copy()
+    """Where a box that never saw each episode first fires in it.
+
+    Like the network's, its held-out scores get the one threshold that suits them best.
+    """
+    scores = np.zeros(len(evidence.lags))
     by_name = dict(zip(evidence.operators, delays, strict=True))
     for fold in range(_FOLDS):
         others = [w for w, own in zip(evidence.watches, folds, strict=True) if own != fold]
         training = Evidence(others, dataset.reaction_checks)
         judge = fit_box(training, [by_name[name] for name in training.operators])[0].compile()
         for episode in np.flatnonzero(folds == fold).tolist():
-            fired = np.flatnonzero(judge.scores(evidence.watches[episode].states, Past()) > 0)
-            if len(fired):
-                first[episode] = evidence.starts[episode] + fired[0]
-    return first
+            slots = slice(evidence.starts[episode], evidence.never[episode])
+            scores[slots] = judge.scores(evidence.watches[episode].states, Past())
+    return best_threshold(evidence, scores, delays)[1]
 
 
 def _fit_continuous(
@@ -82,7 +85,7 @@ def _fit_continuous(
     by_box = evidence.slot_scores(delays)[_held_out_box(evidence, dataset, folds, delays)]
     gain = by_network - by_box
     scores = {"box": round(by_box.sum(), 1), "network": round(by_network.sum(), 1)}
-    if network and gain.sum() > _CLEAR_WIN + gain.std() * np.sqrt(len(gain)):
+    if network and gain.sum() > _CLEAR_WIN + 2 * gain.std() * np.sqrt(len(gain)):
         return network, network_delays, {name: float(score) for name, score in scores.items()}
     return box, delays, {name: float(score) for name, score in scores.items()}
 

@@ -172,3 +172,22 @@ def limit_part(
     limits = limits if len(limits) else np.array([np.inf])
     odds = np.full(len(limits), log_odds - np.log(len(limits)))
     return Part(evidence.first_crossings(values, limits), odds), limits
+
+
+def best_threshold(
+    evidence: Evidence, values: Floats, start: list[Delay], leeway: float = 0.0
+) -> tuple[float, Indices, list[Delay]]:
+    """The threshold on each slot's value that best explains the presses, its `first`, the delays.
+
+    It is then raised for as long as that costs less than `leeway` in log-likelihood.
+    """
+    episodes = [values[a:b] for a, b in zip(evidence.starts, evidence.never, strict=True)]
+    part, limits = limit_part(evidence, episodes, log_odds=0.0)
+    choice = choose(evidence, [part], start)
+    if not choice.variants:
+        return np.inf, evidence.never, choice.delays
+    variant = choice.variants[0]
+    if leeway:
+        fits = evidence.slot_scores(choice.delays)[part.first].sum(axis=1)
+        variant = int(np.flatnonzero(fits >= fits[variant] - leeway)[-1])
+    return float(limits[variant]), part.first[variant], choice.delays

@@ -1,9 +1,13 @@
 """Whether a trigger and a person agreed about one episode."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from redbutton_supervisor.triggers.trigger import Trigger
+import numpy as np
+
+from redbutton_data.episodes import Trajectory, Watch
+from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.triggers.trigger import Delay, Trigger
 
 Outcome = Literal["caught", "early", "missed", "false", "quiet", "unknown"]
 
@@ -15,6 +19,41 @@ def longest_reaction(trigger: Trigger, operator: str | None = None) -> float:
     """
     delays = [delay for name, delay in trigger.delays.items() if operator in (None, name)]
     return max((delay.median * math.exp(3 * delay.spread) for delay in delays), default=1.5)
+
+
+def first_stop(trigger: Trigger, trajectory: Trajectory) -> int | None:
+    try:
+        stops = np.flatnonzero(trigger.stops(trajectory.states, trajectory.actions))
+    except ValueError as error:
+        raise RedbuttonError(str(error)) from error
+    return int(stops[0]) if len(stops) else None
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    frame: int | None
+    """The first frame at which the trigger had fired."""
+    lead: float | None
+
+
+def verdict(trigger: Trigger, watch: Watch) -> Verdict:
+    step, longest = first_stop(trigger, watch.trajectory), longest_reaction(trigger, watch.operator)
+    if step is None or step > watch.steps[-1]:
+        return Verdict(outcome(watch.pressed, None, longest), None, None)
+    frame = int(watch.steps.searchsorted(step))
+    lead = watch.until - float(watch.times[frame])
+    return Verdict(outcome(watch.pressed, lead, longest), frame, lead)
+
+
+def decision_frame(trigger: Trigger | None, watch: Watch) -> int:
+    """The likeliest frame at which a press was decided on.
+
+    That is where the trigger fired if it explains the press, and else one reaction time earlier.
+    """
+    if trigger is not None and (judged := verdict(trigger, watch)).outcome == "caught":
+        return judged.frame or 0
+    delay = trigger.delays.get(watch.operator, Delay()) if trigger else Delay()
+    return int(abs(watch.lags - delay.median).argmin())
 
 
 def outcome(pressed: bool, lead: float | None, longest: float) -> Outcome:

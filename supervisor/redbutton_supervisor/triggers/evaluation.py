@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 import numpy as np
 
-from redbutton_data.episodes import Dataset, Trajectory, Watch
+from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
 from redbutton_supervisor.fitting.presses import FEWEST_PRESSES, deal_folds
-from redbutton_supervisor.triggers.agreement import Outcome, longest_reaction, outcome
+from redbutton_supervisor.triggers.agreement import first_stop, verdict
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _FOLDS = 5
@@ -53,29 +53,9 @@ class Evaluation(msgspec.Struct, frozen=True):
     missed: Share
     false_stops: Share
     """Among watched episodes that drew no press."""
-    lead_seconds: dict[str, float] | None
+    lead_seconds: dict[str, float]
     """How long before the press it fired, in the caught episodes."""
     demonstrations_stopped: Share
-
-
-class _Verdict(NamedTuple):
-    outcome: Outcome
-    lead: float | None
-
-
-def _first_stop(trigger: Trigger, trajectory: Trajectory) -> int | None:
-    try:
-        stops = np.flatnonzero(trigger.stops(trajectory.states, trajectory.actions))
-    except ValueError as error:
-        raise RedbuttonError(str(error)) from error
-    return int(stops[0]) if len(stops) else None
-
-
-def _verdict(trigger: Trigger, watch: Watch) -> _Verdict:
-    step = _first_stop(trigger, watch.trajectory)
-    fired = step is not None and step <= watch.steps[-1]
-    lead = float(watch.lags[watch.steps.searchsorted(step or 0)]) if fired else None
-    return _Verdict(outcome(watch.pressed, lead, longest_reaction(trigger, watch.operator)), lead)
 
 
 def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]:
@@ -121,15 +101,16 @@ def evaluate(trigger: Trigger, dataset: Dataset) -> Evaluation:
     refit = too_few_new and 2 * new < total
     pairs = _refits(trigger, dataset) if refit else [(trigger, fresh)]
 
-    verdicts = [_verdict(judge, watch) for judge, held in pairs for watch in held.watches]
-    outcomes: list[str] = [verdict.outcome for verdict in verdicts]
+    verdicts = [verdict(judge, watch) for judge, held in pairs for watch in held.watches]
+    outcomes: list[str] = [judged.outcome for judged in verdicts]
     caught, early, missed, false, quiet = map(
         outcomes.count, ("caught", "early", "missed", "false", "quiet")
     )
     presses = caught + early + missed
-    leads = [verdict.lead or 0.0 for verdict in verdicts if verdict.outcome == "caught"]
-    quartiles = np.quantile(leads, [0.25, 0.5, 0.75]).round(3).tolist() if leads else None
-    stopped = [_first_stop(t, d) is not None for t, held in pairs for d in held.demonstrations]
+    leads = [judged.lead or 0.0 for judged in verdicts if judged.outcome == "caught"]
+    quartiles = {"q1": 0.25, "median": 0.5, "q3": 0.75} if leads else {}
+    lead_seconds = {name: round(float(np.quantile(leads, q)), 3) for name, q in quartiles.items()}
+    stopped = [first_stop(t, d) is not None for t, held in pairs for d in held.demonstrations]
     return Evaluation(
         method="cross-validated" if refit else "held out",
         skipped=0 if refit else total - new,
@@ -138,7 +119,6 @@ def evaluate(trigger: Trigger, dataset: Dataset) -> Evaluation:
         early=Share.measure(early, presses),
         missed=Share.measure(missed, presses),
         false_stops=Share.measure(false, false + quiet),
-        lead_seconds=(quartiles and dict(zip(("q1", "median", "q3"), quartiles, strict=True)))
-        or None,
+        lead_seconds=lead_seconds,
         demonstrations_stopped=Share.measure(sum(stopped), len(stopped)),
     )
