@@ -17,7 +17,7 @@ class Child:
             [sys.executable, "-P", "-m", module, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C goes to the parent, which ends things in order.
+            process_group=0,  # Ctrl-C goes to the parent, which ends things in order.
         )
 
     def end(self) -> bytes:

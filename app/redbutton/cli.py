@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from redbutton import cli_options as shared
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import DEFAULT_LOG
 
 if TYPE_CHECKING:
     from redbutton.sources import SourceOptions
@@ -22,62 +24,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Name = Annotated[
-    str | None, Option(help="The operator's name in the log. Default: the login name.")
-]
-Algo = Annotated[
-    str | None, Option(help="q-learning, dqn, ddpg, td3, sac or ppo. Default: by task.")
-]
-Steps = Annotated[int | None, Option(help="Steps to train for. Default: by task.")]
-Seed = Annotated[int, Option(help="Seeds the learner, the task and a simulated operator.")]
-Db = Annotated[Path | None, Option(help="The log. Default: runs/redbutton.db.")]
-Out = Annotated[Path | None, Option(help="The policy file. Default: in a folder beside the log.")]
-EnvArg = Annotated[
-    list[str] | None, Option(metavar="NAME=VALUE", help="An environment argument. Repeatable.")
-]
-Hyper = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A hyperparameter. Repeatable.")
-]
-TriggerFile = Annotated[Path | None, Option(help="A trigger that is in force from the start.")]
-StopReward = Annotated[float | None, Option(help="What a stop pays. Default: worked out.")]
-Presses = Annotated[int | None, Option(help="Hand over after this many presses.")]
-Minutes = Annotated[float | None, Option(help="Hand over after this long watching.")]
-GrowOver = Annotated[
-    int | None, Option(help="Widen the trigger until it stops nothing, over this many steps.")
-]
-LiftAt = Annotated[int | None, Option(help="A warm start: lift the trigger after this many steps.")]
-OnStall = Annotated[
-    Literal["stop", "loosen", "continue"],
-    Option(help="If the trigger stalls training. stop calls the operator back, or exits with 3."),
-]
-Patience = Annotated[
-    int | None, Option(help="Steps with no progress that count as a stall. Default: 50000.")
-]
-Speed = Annotated[float | None, Option(help="The pace while watched; 1 is real time.")]
-Hold = Annotated[float, Option(help="Seconds that an episode's last frame stays up.")]
-KeepAll = Annotated[bool, Option("--keep-all", help="Log unwatched steps too.")]
-EvalEpisodes = Annotated[
-    int | None, Option(help="Episodes of the final evaluation. Default: 10, or 100 for q-learning.")
-]
-Sources = Annotated[
-    list[Path] | None,
-    Argument(help="Logs; CSV, Parquet, npz or D4RL files; Minari folders; policies trained here."),
-]
-Demos = Annotated[
-    list[Path] | None, Option(help="A source to read as demonstrations, even a log. Repeatable.")
-]
-SourceEnv = Annotated[
-    str | None, Option("--env", help="The task of a bare table, or the one to pick from a log.")
-]
-Sessions = Annotated[
-    list[str] | None, Option("--session", help="The start of a session's id. Default: all.")
-]
-Episodes = Annotated[int, Option(help="Episodes to roll out from a policy.")]
-StepSeconds = Annotated[
-    float | None, Option(help="How long a step was on screen, for a table with no times.")
-]
 
 
 def _pairs(texts: list[str] | None) -> dict[str, Any]:
@@ -116,27 +62,28 @@ def _settings(options: dict[str, Any]) -> "TrainSettings":
 def run(
     context: typer.Context,
     env: Annotated[str | None, Argument(help="A Gymnasium id. Default: pick one.")] = None,
-    algo: Algo = None,
-    steps: Steps = None,
-    seed: Seed = 0,
-    db: Db = None,
-    out: Out = None,
-    env_arg: EnvArg = None,
-    hyper: Hyper = None,
-    trigger: TriggerFile = None,
-    stop_reward: StopReward = None,
-    presses: Presses = None,
-    minutes: Minutes = None,
-    grow_over: GrowOver = None,
-    lift_at: LiftAt = None,
-    on_stall: OnStall = "stop",
-    patience: Patience = None,
-    speed: Speed = None,
-    hold: Hold = 1.0,
-    keep_all: KeepAll = False,
-    eval_episodes: EvalEpisodes = None,
-    name: Name = None,
-    as_json: Json = False,
+    algo: shared.Algo = None,
+    steps: shared.Steps = None,
+    seed: shared.Seed = 0,
+    db: shared.Db = None,
+    out: shared.Out = None,
+    env_arg: shared.EnvArg = None,
+    hyper: shared.Hyper = None,
+    trigger: shared.TriggerFile = None,
+    stop_reward: shared.StopReward = None,
+    presses: shared.Presses = None,
+    minutes: shared.Minutes = None,
+    grow_over: shared.GrowOver = None,
+    lift_at: shared.LiftAt = None,
+    on_stall: shared.OnStall = "stop",
+    patience: shared.Patience = None,
+    speed: shared.Speed = None,
+    hold: shared.Hold = 1.0,
+    keep_all: shared.KeepAll = False,
+    eval_episodes: shared.EvalEpisodes = None,
+    tensorboard: shared.TensorBoard = None,
+    name: shared.Name = None,
+    as_json: shared.Json = False,
 ) -> int:
     """Train, and watch it in the console.
 
@@ -154,26 +101,27 @@ def train(
     operator: Annotated[
         Literal["none", "console", "simulated"], Option(help="Who has the button.")
     ] = "none",
-    algo: Algo = None,
-    steps: Steps = None,
-    seed: Seed = 0,
-    db: Db = None,
-    out: Out = None,
-    env_arg: EnvArg = None,
-    hyper: Hyper = None,
-    trigger: TriggerFile = None,
-    stop_reward: StopReward = None,
-    presses: Presses = None,
-    minutes: Minutes = None,
-    grow_over: GrowOver = None,
-    lift_at: LiftAt = None,
-    on_stall: OnStall = "stop",
-    patience: Patience = None,
-    speed: Speed = None,
-    hold: Hold = 1.0,
-    keep_all: KeepAll = False,
-    eval_episodes: EvalEpisodes = None,
-    as_json: Json = False,
+    algo: shared.Algo = None,
+    steps: shared.Steps = None,
+    seed: shared.Seed = 0,
+    db: shared.Db = None,
+    out: shared.Out = None,
+    env_arg: shared.EnvArg = None,
+    hyper: shared.Hyper = None,
+    trigger: shared.TriggerFile = None,
+    stop_reward: shared.StopReward = None,
+    presses: shared.Presses = None,
+    minutes: shared.Minutes = None,
+    grow_over: shared.GrowOver = None,
+    lift_at: shared.LiftAt = None,
+    on_stall: shared.OnStall = "stop",
+    patience: shared.Patience = None,
+    speed: shared.Speed = None,
+    hold: shared.Hold = 1.0,
+    keep_all: shared.KeepAll = False,
+    eval_episodes: shared.EvalEpisodes = None,
+    tensorboard: shared.TensorBoard = None,
+    as_json: shared.Json = False,
 ) -> int:
     """Run the trainer alone."""
     from redbutton.commands.train import train
@@ -186,8 +134,8 @@ def console(
     address: Annotated[
         str | None, Argument(help="As the trainer prints it. Default: the one that is running.")
     ] = None,
-    name: Name = None,
-    as_json: Json = False,
+    name: shared.Name = None,
+    as_json: shared.Json = False,
 ) -> int:
     """Open the console on a trainer that is waiting for one."""
     from redbutton.commands.run import console
@@ -206,7 +154,7 @@ def _reading(options: dict[str, Any]) -> "SourceOptions":
 def fit(
     context: typer.Context,
     out: Annotated[Path, Option(help="The trigger file to write.")],
-    sources: Sources = None,
+    sources: shared.Sources = None,
     kind: Annotated[
         str,
         Option(
@@ -223,13 +171,13 @@ def fit(
         float | None, Option(help="For a box: widen by this many standard deviations.")
     ] = None,
     window: Annotated[int | None, Option(help="For time: the steps that share a set.")] = None,
-    demos: Demos = None,
-    env: SourceEnv = None,
-    env_arg: EnvArg = None,
-    sessions: Sessions = None,
-    episodes: Episodes = 100,
-    step_seconds: StepSeconds = None,
-    as_json: Json = False,
+    demos: shared.Demos = None,
+    env: shared.SourceEnv = None,
+    env_arg: shared.EnvArg = None,
+    sessions: shared.Sessions = None,
+    episodes: shared.Episodes = 100,
+    step_seconds: shared.StepSeconds = None,
+    as_json: shared.Json = False,
 ) -> int:
     """Fit a trigger from presses, demonstrations or both."""
     from redbutton.commands.fit import fit
@@ -243,17 +191,17 @@ def fit(
 def evaluate(
     context: typer.Context,
     trigger: Annotated[Path, Argument(help="A trigger file.")],
-    sources: Sources = None,
+    sources: shared.Sources = None,
     plot: Annotated[
         Path | None, Option(help="A .png, .svg or .pdf. Default: beside the trigger.")
     ] = None,
-    demos: Demos = None,
-    env: SourceEnv = None,
-    env_arg: EnvArg = None,
-    sessions: Sessions = None,
-    episodes: Episodes = 100,
-    step_seconds: StepSeconds = None,
-    as_json: Json = False,
+    demos: shared.Demos = None,
+    env: shared.SourceEnv = None,
+    env_arg: shared.EnvArg = None,
+    sessions: shared.Sessions = None,
+    episodes: shared.Episodes = 100,
+    step_seconds: shared.StepSeconds = None,
+    as_json: shared.Json = False,
 ) -> int:
     """Judge a trigger on held-out episodes, and plot it."""
     from redbutton.commands.evaluate import evaluate
@@ -263,14 +211,83 @@ def evaluate(
 
 @app.command()
 def export(
-    trigger: Annotated[Path, Argument(help="A trigger file.")],
-    out: Annotated[Path, Option(help="A .py file that needs only numpy, or an .onnx model.")],
-    as_json: Json = False,
+    file: Annotated[Path, Argument(help="A trigger file, or a log.")],
+    out: Annotated[
+        Path,
+        Option(
+            help="For a trigger: .py (needs only numpy) or .onnx. "
+            "For a log: .csv, .parquet, .npz, or a Minari folder such as presses-v0."
+        ),
+    ],
+    sessions: shared.Sessions = None,
+    env: Annotated[str | None, Option(help="The task to pick from a log.")] = None,
+    as_json: shared.Json = False,
 ) -> int:
-    """Write a trigger for use without redbutton."""
+    """Write a trigger, or a log's episodes, for use elsewhere."""
     from redbutton.commands.export import export
 
-    return export(trigger, out, as_json)
+    return export(file, out, sessions or (), env, as_json)
+
+
+@app.command()
+def sessions(
+    log: shared.LogFile = DEFAULT_LOG,
+    sessions: shared.Sessions = None,
+    name: Annotated[str | None, Option(help="Name the session.")] = None,
+    note: Annotated[str | None, Option(help="Set the session's note.")] = None,
+    merge: Annotated[list[Path] | None, Option(help="Copy another log's sessions in.")] = None,
+    extract: Annotated[Path | None, Option(help="Copy sessions to one new file.")] = None,
+    delete: Annotated[bool, Option("--delete", help="Delete sessions, after asking.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    as_json: shared.Json = False,
+) -> int:
+    """List a log's sessions, or name, merge, extract or delete them."""
+    from redbutton.commands.sessions import Changes, manage
+
+    changes = Changes(name, note, merge or (), extract, delete, yes)
+    return manage(log, sessions or (), changes, as_json)
+
+
+@app.command()
+def replay(
+    log: shared.LogFile = DEFAULT_LOG,
+    session: Annotated[str | None, Option(help="Its name, or the start of its id.")] = None,
+    episode: Annotated[int | None, Option(help="Start in this episode.")] = None,
+    step: Annotated[int, Option(help="Start at this step.")] = 0,
+    trigger: Annotated[
+        Path | None, Option(help="A trigger to lay over it. Default: the session's own.")
+    ] = None,
+    speed: Annotated[float, Option(help="1 is real time.")] = 1.0,
+    save: Annotated[
+        Path | None, Option(help="Write an .mp4 or .gif instead of opening a window.")
+    ] = None,
+    to_episode: Annotated[int | None, Option(help="The film's last episode.")] = None,
+    to_step: Annotated[int | None, Option(help="The film's last step.")] = None,
+    name: shared.Name = None,
+    as_json: shared.Json = False,
+) -> int:
+    """Watch a session again, mend its stops, or save a film of it."""
+    from redbutton.commands.replay import Start, replay
+
+    start = Start(session, episode, step, to_episode, to_step, speed)
+    return replay(log, trigger, start, save, name, as_json)
+
+
+@app.command()
+def report(
+    log: shared.LogFile = DEFAULT_LOG,
+    out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
+    sessions: shared.Sessions = None,
+    trigger: Annotated[
+        Path | None, Option(help="The trigger to evaluate. Default: the log's latest.")
+    ] = None,
+    tensorboard: shared.TensorBoard = None,
+    as_json: shared.Json = False,
+) -> int:
+    """Write one self-contained HTML page about a log."""
+    from redbutton.commands.report import report
+
+    return report(log, out, sessions or (), trigger, tensorboard, as_json)
 
 
 def main() -> None:

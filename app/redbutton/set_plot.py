@@ -2,7 +2,9 @@
 
 import io
 import textwrap
+import warnings
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ from redbutton_supervisor.triggers.rules import Box, Network
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _ALLOWED, _STOPPED, _DECIDED, _PRESSED = "#7a93ad", "#e2262c", "#111111", "#e09a00"
+SET_PLOT_INCHES = (8, 6.5)
 _MOST_EPISODES, _MOST_POINTS = 300, 6000
 
 
@@ -112,21 +115,34 @@ def _draw_plane(axes: Axes, trigger: Trigger, points: _Points) -> None:
             axes.scatter(across, up, linewidths=1.2 * (style["c"] == _DECIDED), **style)
 
 
+def draw_set(figure: Figure, trigger: Trigger, dataset: Dataset) -> None:
+    axes, points = figure.subplots(), _points(trigger, dataset)
+    if trigger.space.grid:
+        _draw_grid(axes, trigger, trigger.space.grid, points)
+    else:
+        _draw_plane(axes, trigger, points)
+    if trigger.words:
+        title = f"{trigger.env_id or 'The trigger'}: stops {'; or '.join(trigger.words)}"
+        axes.set_title("\n".join(textwrap.wrap(title, 75, max_lines=3)), fontsize=11)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=4, frameon=False, markerscale=1.4)
+
+
+def picture_of(draw: Callable[[Figure], None], inches: tuple[float, float], form: str) -> bytes:
+    picture = io.BytesIO()
+    # Users' names stay text, even with dollar signs or letters that the font lacks.
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(inches, dpi=110, layout="constrained")
+        draw(figure)
+        figure.savefig(picture, format=form)
+    return picture.getvalue()
+
+
 def plot_set(trigger: Trigger, dataset: Dataset, path: Path) -> None:
     form = path.suffix.lower().lstrip(".")
     if form not in ("png", "svg", "pdf"):
         raise RedbuttonError(f"the plot's name must end in .png, .svg or .pdf, not {path.name!r}")
-    points, picture = _points(trigger, dataset), io.BytesIO()
-    with matplotlib.rc_context({"text.parse_math": False}):  # Users' names stay text.
-        figure = Figure((8, 6.5), dpi=110, layout="constrained")
-        axes = figure.subplots()
-        if trigger.space.grid:
-            _draw_grid(axes, trigger, trigger.space.grid, points)
-        else:
-            _draw_plane(axes, trigger, points)
-        title = f"{trigger.env_id or 'The trigger'}: stops {'; or '.join(trigger.words)}"
-        axes.set_title("\n".join(textwrap.wrap(title, 75, max_lines=3)), fontsize=11)
-        if axes.get_legend_handles_labels()[0]:
-            figure.legend(loc="outside lower center", ncols=4, frameon=False, markerscale=1.4)
-        figure.savefig(picture, format=form)
-    write_atomically(path, picture.getvalue())
+    write_atomically(
+        path, picture_of(lambda f: draw_set(f, trigger, dataset), SET_PLOT_INCHES, form)
+    )

@@ -9,16 +9,14 @@ from redbutton_data.datasets import Hints, read_dataset
 from redbutton_data.datasets.arrays import space_of
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log import Log
-from redbutton_data.log.reading import read_demonstrations, read_presses
+from redbutton_data.log import Log, is_log, sessions
+from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.capture import capture_for
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import env_id_of, state_space_of
 from redbutton_trainer.making import is_registered, make_env
 from redbutton_trainer.policies import policy_info, roll_out_policy
 from redbutton_trainer.tasks import profile_for
-
-_SQLITE_START = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class SourceOptions:
     """Names the task of a bare table, and picks that task's sessions from a log."""
     env_args: dict[str, Any] = field(default_factory=dict)
     sessions: Sequence[str] = ()
-    """Beginnings of session ids. Default: all."""
+    """Sessions' names, or beginnings of their ids. Default: all."""
     episodes: int = 100
     """How many to roll out from a policy."""
     step_seconds: float | None = None
@@ -44,28 +42,11 @@ def _hints(env_id: str | None, options: SourceOptions) -> Hints:
     return Hints(None if options.env_from_trigger else env_id_of(env), space, actions, step_seconds)
 
 
-def _is_log(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(len(_SQLITE_START)) == _SQLITE_START
-    except OSError:
-        return False
-
-
 def _read_log(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
     with Log(path) as log:
-        wanted_env = options.env_id and options.env_id.rpartition(":")[2]
-        sessions = [
-            session
-            for session in log.sessions()
-            if wanted_env in (None, session.env_id)
-            and session.uuid.startswith(tuple(options.sessions) or "")
-        ]
-        if not sessions:
-            which = " ".join(filter(None, (*options.sessions, wanted_env and f"of {wanted_env}")))
-            raise RedbuttonError(f"{path} has no session {which}".strip())
-        read = read_demonstrations if as_demonstrations else read_presses
-        datasets = [read(log, session) for session in sessions]
+        env_id = options.env_id and options.env_id.rpartition(":")[2]
+        readers = [SessionReader(log, s) for s in sessions.choose(log, options.sessions, env_id)]
+        datasets = [r.demonstrations() if as_demonstrations else r.presses() for r in readers]
     if useful := [dataset for dataset in datasets if dataset.watches or dataset.demonstrations]:
         return useful
     lacking = "whole episodes (see --keep-all)" if as_demonstrations else "watched episodes"
@@ -74,28 +55,29 @@ def _read_log(path: Path, options: SourceOptions, as_demonstrations: bool) -> li
 
 def _read_file(path: Path, options: SourceOptions) -> Dataset:
     dataset = read_dataset(path, _hints(options.env_id, options))
-    if options.env_id is None and dataset.env_id and is_registered(dataset.env_id):
+    bare = not dataset.space.low and options.env_id is None
+    if bare and dataset.env_id and is_registered(dataset.env_id):
         # The file names its task: take the task's own space, with its names, if the data fit it.
         try:
             known = _hints(dataset.env_id, options).space
-            dataset.space = space_of([d.states for d in dataset.demonstrations], known, "state")
+            episodes = [*dataset.demonstrations, *(watch.trajectory for watch in dataset.watches)]
+            dataset.space = space_of([episode.states for episode in episodes], known, "state")
         except RedbuttonError:
             dataset.notes.append(f"{path.name} does not match {dataset.env_id} as it comes")
     return dataset
 
 
 def _read(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
-    if _is_log(path):
+    if is_log(path):
         return _read_log(path, options, as_demonstrations)
     if info := policy_info(path):
         env_id = None if options.env_from_trigger else options.env_id
         return [roll_out_policy(path, info, env_id, options.env_args, options.episodes)]
     dataset = _read_file(path, options)
-    if as_demonstrations and dataset.watches:
-        dataset.demonstrations = [
-            watch.trajectory for watch in dataset.watches if not watch.pressed
-        ]
+    if as_demonstrations:
         dataset.watches = []
+    elif dataset.watches:
+        dataset.demonstrations = []
     return [dataset]
 
 
@@ -139,6 +121,6 @@ def read_sources(
         for path in paths:
             for dataset in _read(path, options, as_demonstrations):
                 # A file that is named twice, or a session that is in two logs, counts once.
-                identity = dataset.sources[0] if _is_log(path) else path.resolve()
+                identity = dataset.sources[0] if is_log(path) else path.resolve()
                 datasets.setdefault((as_demonstrations, identity), dataset)
     return _merged(list(datasets.values()))

@@ -10,8 +10,9 @@ from typing import Any
 import gymnasium as gym
 
 from redbutton.children import Child
+from redbutton_data.files import DEFAULT_LOG
 from redbutton_supervisor.simulated import SimulatedOperator
-from redbutton_supervisor.supervised import DEFAULT_LOG, Operator, SupervisedEnv
+from redbutton_supervisor.supervised import Operator, SupervisedEnv
 from redbutton_supervisor.triggers.trigger import Trigger, load_trigger
 from redbutton_trainer.tasks import profile_for
 

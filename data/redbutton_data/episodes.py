@@ -12,6 +12,9 @@ from redbutton_data.spaces import Space
 
 Floats = NDArray[np.float64]
 
+EXACT_DELAY = 0.3
+"""A mark on a paused frame is treated as a press that came this long after it, every time."""
+
 
 def _fingerprint(*arrays: NDArray[Any]) -> str:
     digest = hashlib.blake2b(digest_size=6)
@@ -52,6 +55,8 @@ class Watch:
     until: float
     """The time of the press, or else the last moment at which one could have come."""
     pressed: bool
+    exact: bool = False
+    """Whether this is a mark rather than a press."""
 
     @cached_property
     def states(self) -> NDArray[Any]:

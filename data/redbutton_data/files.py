@@ -7,6 +7,8 @@ from pathlib import Path
 
 from redbutton_data.errors import RedbuttonError
 
+DEFAULT_LOG = Path("runs/redbutton.db")
+
 
 def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> None:
     """Replace `path` durably. A private file is readable by its owner alone from the start."""

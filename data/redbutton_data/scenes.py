@@ -87,16 +87,12 @@ class SketchScene(msgspec.Struct, frozen=True, tag="sketch"):
 
 
 class PictureScene(msgspec.Struct, frozen=True, tag="picture"):
-    """The environment's own `render()`."""
+    """The environment's own `render()`, or where there is none, the observation as numbers."""
+
+    names: tuple[str, ...] = ()
 
 
-class ValuesScene(msgspec.Struct, frozen=True, tag="values"):
-    """The observation as numbers, for an environment that cannot draw itself."""
-
-    names: tuple[str, ...]
-
-
-Scene = MujocoScene | GridScene | SketchScene | PictureScene | ValuesScene
+Scene = MujocoScene | GridScene | SketchScene | PictureScene
 
 
 class Values(msgspec.Struct, frozen=True, array_like=True, tag=0):

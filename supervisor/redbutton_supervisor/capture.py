@@ -38,8 +38,8 @@ class Capture:
     snapshot: Callable[[NDArray[Any]], scenes.Snapshot]
     """Takes the flattened observation, and captures the environment as it is now."""
     step_seconds: float
-    cheap: bool = True
-    """Whether a snapshot costs little enough to take at every unwatched step."""
+    picture: Callable[[], scenes.Snapshot] | None = None
+    """A better snapshot, which costs too much to take of a step that nobody will see."""
 
 
 def _is(env: object, module: str, name: str) -> bool:
@@ -74,11 +74,12 @@ def capture_for(env: gym.Env[Any, Any], space: Space) -> Capture:
     step_seconds = GRID_STEP_SECONDS if space.discrete else getattr(core, "dt", frame_seconds)
     if core.render_mode is None and "rgb_array" in core.metadata.get("render_modes", ()):
         core.render_mode = "rgb_array"
-    if core.render_mode == "rgb_array":
-        return Capture(scenes.PictureScene(), lambda _: _picture(core), step_seconds, cheap=False)
     names = tuple(space.name(index) for index in range(min(space.size, _MOST_VALUES)))
     return Capture(
-        scenes.ValuesScene(names), lambda state: _values(state[:_MOST_VALUES]), step_seconds
+        scenes.PictureScene(names),
+        lambda state: _values(state[:_MOST_VALUES]),
+        step_seconds,
+        (lambda: _picture(core)) if core.render_mode == "rgb_array" else None,
     )
 
 

@@ -5,7 +5,6 @@ import datetime
 import importlib.metadata
 import math
 import platform
-import re
 import sqlite3
 import uuid
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import DEFAULT_LOG
 from redbutton_data.log import Log
 from redbutton_data.log.rows import Ending, SessionInfo
 from redbutton_supervisor.capture import capture_for
@@ -44,7 +44,6 @@ from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_supervisor.triggers.watchdog import DEFAULT_PATIENCE
 
-DEFAULT_LOG = Path("runs/redbutton.db")
 Operator = Literal["console", "simulated", "none"]
 
 _LIBRARIES = ("redbutton", "gymnasium", "mujoco", "numpy", "stable-baselines3", "torch")
@@ -166,9 +165,7 @@ class SupervisedEnv(StopWrapper):
 
     def output_path(self, name: str) -> Path:
         """Where this session's file of that name goes: in a folder of its own beside the log."""
-        info = self.session.info
-        task = re.sub(r"[^\w-]", "_", info.env_id.rpartition("/")[2])
-        return self.session.recorder.log.path.parent / f"{task}-{info.uuid[:8]}" / name
+        return self.session.info.folder_beside(self.session.recorder.log.path) / name
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -256,6 +253,7 @@ class SupervisedEnv(StopWrapper):
             self._link.close(tuple(results))
         if not self._stop_reward_logged:
             self._log_stop_reward()
+        session.log_attention()
         session.event("closed", watched_seconds=session.watched_seconds)
         with session.recorder.log as log:
             log.set_patience(10.0)

@@ -28,6 +28,10 @@ def capture_of(env):
     return capture_for(env, describe_space(env.observation_space))
 
 
+def best_snapshot(capture, observation):
+    return capture.picture() if capture.picture else capture.snapshot(flatten(observation))
+
+
 def pixels(view, snapshot):
     stored = scenes.decode_snapshot(scenes.encode(snapshot))
     return pygame.surfarray.array3d(view.draw(stored, (320, 240))).astype(int)
@@ -43,11 +47,11 @@ def test_the_picture_changes_as_the_agent_moves(env_id, request):
         request.getfixturevalue("mesa")
     view = view_for(scenes.decode_scene(scenes.encode(capture.scene)))
     env.action_space.seed(0)
-    first = pixels(view, capture.snapshot(flatten(env.reset(seed=0)[0])))
+    first = pixels(view, best_snapshot(capture, env.reset(seed=0)[0]))
     changed = 0
     for _ in range(12):
         observation, _, *ends, _ = env.step(env.action_space.sample())
-        picture = pixels(view, capture.snapshot(flatten(observation)))
+        picture = pixels(view, best_snapshot(capture, observation))
         changed = max(changed, (abs(picture - first).max(axis=2) > 30).sum())
         if any(ends):
             break

@@ -1,7 +1,11 @@
 """Shared by the benchmarks, which run as `python -m tests.benchmarks.NAME`."""
 
 import contextlib
+import os
+import subprocess
+import sys
 import tempfile
+import time
 
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Training
@@ -21,6 +25,16 @@ def training(**settings):
         Training(TrainSettings(db=db, **settings)) as run,
     ):
         yield run
+
+
+def timed_command(*arguments):
+    """Seconds and peak megabytes of a redbutton command."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "redbutton", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
 def row(*cells):

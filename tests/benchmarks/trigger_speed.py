@@ -1,17 +1,14 @@
 """Time and memory of `fit`, `evaluate` and `export` as commands, and the time to judge a state."""
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 import timeit
 
 import numpy as np
 import pandas as pd
 
 import redbutton
-from tests.benchmarks.common import header, row
+from tests.benchmarks.common import header, row, timed_command
 from tests.benchmarks.early_episodes import early_episodes
 from tests.benchmarks.press_cases import TUNED_ON, watch_episodes
 
@@ -20,13 +17,9 @@ KINDS = ("box", "time", "state-action", "neighbours", "mixture", "svm", "autoenc
 
 
 def run(label, *arguments):
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "redbutton", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
+    seconds, megabytes = timed_command(*arguments)
     if label:
-        row(label, f"{time.perf_counter() - started:.1f}", f"{usage.ru_maxrss / 1024:.0f}")
+        row(label, f"{seconds:.1f}", f"{megabytes:.0f}")
 
 
 def write_inputs():

@@ -28,7 +28,7 @@ def test_a_session_comes_back_as_it_went_in(db):
 
 
 def test_an_append_is_all_or_nothing_and_may_be_repeated(db):
-    good = [StepRow(0, 0, b"x", None, None, None), StopRow("press", "human", 0, 0)]
+    good = [StepRow(0, 0, b"x", None, None, b""), StopRow("press", "human", 0, 0)]
     with Log(db, create=True) as log:
         key = log.add_session(INFO, SCENE)
         with pytest.raises(sqlite3.IntegrityError):

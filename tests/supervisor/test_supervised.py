@@ -9,26 +9,12 @@ from hypothesis import strategies as st
 import redbutton
 from redbutton import RedbuttonError, SimulatedOperator
 from redbutton_data.log import Log
-from redbutton_data.log.reading import read_presses
+from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.link.protocol import CurvePoint, Press, Undo
 from redbutton_supervisor.live.curve import ReturnCurve
 from redbutton_supervisor.stop_reward import StopReward
-from tests.support.link import Corridor
+from tests.support.link import Corridor, play, punctual
 from tests.support.system import events, rows, value
-
-
-def punctual(limit, delay=0.1):
-    return SimulatedOperator(
-        lambda state: state[0] >= limit, seed=0, delay=delay, spread=0, miss_rate=0, slip_rate=0
-    )
-
-
-def play(env, episodes):
-    for _ in range(episodes):
-        env.reset()
-        while not any((result := env.step(0))[2:4]):
-            pass
-    return result
 
 
 def test_a_simulated_press_lands_late_and_is_never_a_persons(db):
@@ -105,7 +91,7 @@ def test_what_counts_as_evidence(db):
         session.undo(Undo("undo", session.info.uuid, "slip", "simulated"))
         press_at_step_5("somebody else's", by="another console")
     with Log(db) as log:
-        watches = read_presses(log, log.sessions()[0]).watches
+        watches = SessionReader(log, log.sessions()[0]).presses().watches
     assert [(watch.pressed, len(watch.times)) for watch in watches] == [
         (False, 21),
         (True, 6),

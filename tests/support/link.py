@@ -7,6 +7,7 @@ import uuid
 import gymnasium as gym
 import numpy as np
 
+from redbutton import SimulatedOperator
 from redbutton.console.state import ConsoleState
 from redbutton_supervisor.link import invitations
 from redbutton_supervisor.link.client import LinkClient
@@ -106,3 +107,17 @@ class BareConsole:
         self.tap()
         self.until(lambda: not self.state.button.unsaved)
         return self.state.button.latest
+
+
+def punctual(limit, delay=0.1):
+    return SimulatedOperator(
+        lambda state: state[0] >= limit, seed=0, delay=delay, spread=0, miss_rate=0, slip_rate=0
+    )
+
+
+def play(env, episodes):
+    for _ in range(episodes):
+        env.reset()
+        while not any((result := env.step(0))[2:4]):
+            pass
+    return result

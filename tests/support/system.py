@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -45,7 +46,9 @@ def redbutton_json(*arguments):
 def rows(db, sql, *parameters):
     """Rows as dictionaries, through plain SQLite. None yet if the log is still being made."""
     try:
-        with contextlib.closing(sqlite3.connect(f"file:{db}?mode=rw", uri=True)) as connection:
+        with contextlib.closing(
+            sqlite3.connect(f"{Path(db).absolute().as_uri()}?mode=rw", uri=True)
+        ) as connection:
             connection.row_factory = sqlite3.Row
             return [dict(row) for row in connection.execute(sql, parameters)]
     except sqlite3.OperationalError as error:

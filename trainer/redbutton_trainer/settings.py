@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
+from redbutton_data.files import DEFAULT_LOG
 from redbutton_supervisor.live.autopilot import OnStall
-from redbutton_supervisor.supervised import DEFAULT_LOG, Operator
+from redbutton_supervisor.supervised import Operator
 from redbutton_supervisor.triggers.watchdog import DEFAULT_PATIENCE
 from redbutton_trainer.tasks import DEFAULT_TASK
 
@@ -34,4 +35,5 @@ class TrainSettings(msgspec.Struct, frozen=True, kw_only=True):
     hold: float = 1.0
     keep_all: bool = False
     eval_episodes: int | None = None
+    tensorboard: str | None = None
     session_id: str | None = None

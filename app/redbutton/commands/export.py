@@ -1,20 +1,48 @@
-"""`redbutton export`."""
+"""`redbutton export`: a trigger, or a log's episodes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from redbutton.output import show
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_writable, write_atomically
+from redbutton_data.log import Log, is_log, sessions
+from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.triggers.export import to_onnx, to_python
 from redbutton_supervisor.triggers.trigger import load_trigger
 
 _FORMATS = {".py": ("python", to_python), ".onnx": ("onnx", to_onnx)}
 
 
-def export(file: Path, out: Path, as_json: bool) -> int:
-    if out.suffix.lower() not in _FORMATS:
-        raise RedbuttonError(f"the output's name must end in .py or .onnx, not {out.name!r}")
+def _export_episodes(
+    file: Path, out: Path, wanted: Sequence[str], env: str | None, as_json: bool
+) -> None:
+    from redbutton_data.datasets.exporting import Export
+    from redbutton_data.datasets.writing import write_dataset
+
+    with Log(file) as log:
+        episodes = Export([SessionReader(log, info) for info in sessions.choose(log, wanted, env)])
+        name = write_dataset(episodes, out)
+    result = {
+        "out": str(out),
+        "format": name,
+        "episodes": episodes.episodes,
+        "steps": episodes.steps,
+    }
+    show(
+        result,
+        [f"Saved {episodes.steps:,} steps of {episodes.episodes:,} episodes to {out}."],
+        as_json,
+    )
+
+
+def export(file: Path, out: Path, wanted: Sequence[str], env: str | None, as_json: bool) -> int:
     check_writable(out, keep=[file])
+    if is_log(file):
+        _export_episodes(file, out, wanted, env, as_json)
+        return 0
+    if out.suffix.lower() not in _FORMATS:
+        raise RedbuttonError(f"a trigger's export must end in .py or .onnx, not {out.name!r}")
     name, convert = _FORMATS[out.suffix.lower()]
     write_atomically(out, convert(load_trigger(file)))
     show({"out": str(out), "format": name}, [f"Saved to {out}."], as_json)

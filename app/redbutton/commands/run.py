@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from redbutton.children import Child
 from redbutton.commands.train import INTERRUPTED, show_result, train
-from redbutton.console.live import LiveConsole, default_operator
+from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.picker import pick_task
 from redbutton.console.window import has_display, open_window
 from redbutton.output import say, show
@@ -21,12 +21,6 @@ from redbutton_trainer.tasks import TASKS, profile_for
 from redbutton_trainer.training import Result
 
 _SIMULATED_PRESSES = 50
-
-
-def _operator(name: str | None) -> str:
-    if name is not None and not 0 < len(name) <= 200:
-        raise RedbuttonError("the operator's name must have from 1 to 200 characters")
-    return name or default_operator()
 
 
 def _run_without_display(settings: TrainSettings, as_json: bool) -> int:
@@ -44,7 +38,7 @@ def _run_without_display(settings: TrainSettings, as_json: bool) -> int:
 
 def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) -> int:
     """The console runs in this process, and the trainer in a child."""
-    operator = _operator(name)
+    operator = operator_name(name)
     if not has_display():
         return _run_without_display(settings, as_json)
     with contextlib.ExitStack() as stack:
@@ -83,7 +77,7 @@ def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) ->
 
 
 def console(address: str | None, name: str | None, as_json: bool) -> int:
-    operator = _operator(name)
+    operator = operator_name(name)
     if address and not re.fullmatch(r"(tcp://)?(127\.0\.0\.1|localhost):\d+", address):
         raise RedbuttonError(f"{address!r} is not an address on this machine, like 127.0.0.1:5555")
     invitations.find(address)  # Refuses an unclear choice before a window opens.

@@ -5,11 +5,13 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
 from redbutton.children import when_parent_leaves
 from redbutton.output import bad_input_exits, say, show
+from redbutton.tensorboard import CurveWriter, require_tensorboard
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Result, Training
 
@@ -78,10 +80,27 @@ def show_result(result: Result, as_json: bool) -> int:
     return STALLED if result.stalled else 0
 
 
-def train(settings: TrainSettings, as_json: bool) -> int:
+@contextlib.contextmanager
+def _training(settings: TrainSettings) -> Iterator[Training]:
+    if settings.tensorboard:
+        require_tensorboard()
     # An environment or a learner that prints must not spoil the JSON.
-    with contextlib.redirect_stdout(sys.stderr), Training(settings) as training:
+    with (
+        contextlib.redirect_stdout(sys.stderr),
+        Training(settings) as training,
+        contextlib.ExitStack() as stack,
+    ):
         _end_on_signals(training)
+        if settings.tensorboard:
+            session = training.env.session
+            stack.enter_context(
+                CurveWriter(Path(settings.tensorboard), session.recorder.log.path, session.info)
+            )
+        yield training
+
+
+def train(settings: TrainSettings, as_json: bool) -> int:
+    with _training(settings) as training:
         if training.env.address:
             say(f"Training waits for an operator: redbutton console {training.env.address}")
         with _progress_bar(training):
@@ -91,8 +110,7 @@ def train(settings: TrainSettings, as_json: bool) -> int:
 
 def _train_for_parent(encoded_settings: str) -> None:
     settings = msgspec.json.decode(encoded_settings, type=TrainSettings)
-    with bad_input_exits(), contextlib.redirect_stdout(sys.stderr), Training(settings) as training:
-        _end_on_signals(training)
+    with bad_input_exits(), _training(settings) as training:
         when_parent_leaves(training.end)
         result = training.run()
     with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as parent:

@@ -3,7 +3,7 @@
 import sys
 
 from redbutton.children import when_parent_leaves
-from redbutton.console.live import LiveConsole, default_operator
+from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.window import open_window
 from redbutton_data.errors import RedbuttonError
 
@@ -17,7 +17,7 @@ def main(address: str, operator: str) -> None:
             def each_turn() -> None:
                 window.closing |= bool(orphaned)
 
-            console = LiveConsole(window, address, operator or default_operator())
+            console = LiveConsole(window, address, operator_name(operator or None))
             console.run(each_turn)
         waiting = console.state.mode == "watching" and not orphaned
         why = "the console was closed"

@@ -34,7 +34,7 @@ class BindingScreen:
             self._row = 0
         elif control == "key/up":
             self._row = max(0, self._row - 1)
-        elif control != MOUSE:
+        elif control != MOUSE and not control.startswith("wheel/"):
             if control not in ("key/tab", "key/down"):
                 self._bindings.bind(control, BINDABLE[self._row])
             self.done = self._row == len(BINDABLE) - 1
@@ -55,9 +55,7 @@ class BindingScreen:
         y = canvas.put(text, topleft=(left, y + px(10))).bottom + px(20)
         for index, action in enumerate(BINDABLE):
             row = pygame.Rect(left, y, width, px(50))
-            canvas.panel(row, theme.RAISED if index == self._row else theme.PANEL)
-            if index == self._row:
-                canvas.panel(row, theme.RED, outline=px(2))
+            canvas.row(row, index == self._row)
             canvas.put(canvas.label(_JOBS[action], bold=True), midleft=(left + px(16), row.centery))
             names = ",  ".join(map(describe, self._bindings.controls(action))) or "none"
             bound = canvas.label(names, colour=theme.MUTED, width=width // 2)
@@ -67,6 +65,4 @@ class BindingScreen:
         canvas.put(
             canvas.label(devices, colour=theme.MUTED, width=width), topleft=(left, y + px(12))
         )
-        x = px(theme.MARGIN)
-        for key, job in (("Tab", "skip"), ("↑", "back"), ("Delete", "reset all"), ("Esc", "done")):
-            x = canvas.key_hint(key, job, x, canvas.footer_y).right + px(22)
+        canvas.key_hints([("Tab", "skip"), ("↑", "back"), ("Delete", "reset all"), ("Esc", "done")])

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+from collections.abc import Iterable
 from pathlib import Path
 
 import pygame
@@ -83,6 +84,24 @@ class Canvas:
         self.put(cap, center=box.center)
         job = self.label(text, theme.SMALL, theme.TEXT if live else theme.MUTED)
         return box.union(self.put(job, midleft=(box.right + self.px(7), y)))
+
+    def key_hints(self, hints: Iterable[tuple[str, str]], y: int | None = None) -> None:
+        x = self.px(theme.MARGIN)
+        for key, job in hints:
+            x = self.key_hint(key, job, x, y or self.footer_y).right + self.px(20)
+
+    def row(self, rect: pygame.Rect, selected: bool) -> None:
+        self.panel(rect, theme.RAISED if selected else theme.PANEL)
+        if selected:
+            self.panel(rect, theme.RED, outline=self.px(2))
+
+    def pill(self, text: str, colour: Colour) -> None:
+        """The mode, at the right of the header."""
+        label = self.label(text, theme.SMALL, theme.BACKGROUND, bold=True)
+        box = label.get_rect().inflate(self.px(24), self.px(12))
+        box.midright = (self.rect.right - self.px(theme.MARGIN), self.px(theme.HEADER / 2 + 2))
+        self.panel(box, colour)
+        self.put(label, center=box.center)
 
     def header(self, subtitle: str, room: int = 440) -> None:
         """Clear the window, and write the product's name at its top."""

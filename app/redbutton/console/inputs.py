@@ -14,11 +14,12 @@ _HAT_DIRECTIONS = {"left": (0, -1), "right": (0, 1), "down": (1, -1), "up": (1, 
 
 @dataclass(frozen=True)
 class Input:
-    kind: Literal["down", "up", "unplugged", "focus", "blur", "redraw", "quit"]
+    kind: Literal["down", "up", "drag", "unplugged", "focus", "blur", "redraw", "quit"]
     control: str = ""
     """Such as "key/space" or "pad/<guid>/button 0". For "unplugged", the pad's prefix."""
     device: str = ""
     position: tuple[int, int] = (0, 0)
+    moved: tuple[int, int] = (0, 0)
 
 
 @dataclass
@@ -98,6 +99,11 @@ class Inputs:
                 yield Input("down", MOUSE, "mouse", event.pos)
             case pygame.MOUSEBUTTONUP if event.button == pygame.BUTTON_LEFT:
                 yield Input("up", MOUSE, "mouse", event.pos)
+            case pygame.MOUSEMOTION if event.buttons[0]:
+                yield Input("drag", MOUSE, "mouse", event.pos, event.rel)
+            case pygame.MOUSEWHEEL if event.y:
+                way = "up" if event.y > 0 else "down"
+                yield Input("down", f"wheel/{way}", "mouse", pygame.mouse.get_pos())
             case pygame.WINDOWFOCUSGAINED | pygame.WINDOWRESTORED if pygame.key.get_focused():
                 yield Input("focus")
             case pygame.WINDOWFOCUSLOST | pygame.WINDOWMINIMIZED:

@@ -30,9 +30,12 @@ _LOOK_SECONDS = 0.05
 _LAST_CHANCE_SECONDS = 0.5
 
 
-def default_operator() -> str:
+def operator_name(given: str | None) -> str:
+    """The name given, or else the login name."""
+    if given is not None and not 0 < len(given) <= 200:
+        raise RedbuttonError("the operator's name must have from 1 to 200 characters")
     try:
-        return getpass.getuser()
+        return given or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return "operator"
 

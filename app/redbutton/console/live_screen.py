@@ -21,6 +21,15 @@ def view_rect(canvas: Canvas) -> pygame.Rect:
     return pygame.Rect(left, top, right - left, bottom - top)
 
 
+def draw_note(canvas: Canvas, view: pygame.Rect, note: str) -> None:
+    px = canvas.px
+    label = canvas.label(note, width=view.width - px(80), wrap=True)
+    box = label.get_rect().inflate(px(28), px(16))
+    box.midtop = (view.centerx, view.top + px(14))
+    canvas.panel(box, theme.BACKGROUND)
+    canvas.put(label, center=box.center)
+
+
 class LiveScreen:
     def __init__(self, state: ConsoleState, bindings: Bindings) -> None:
         self._state = state
@@ -69,12 +78,7 @@ class LiveScreen:
 
     def _draw_link(self, canvas: Canvas, now: float) -> None:
         px, y = canvas.px, canvas.px(theme.HEADER / 2 + 2)
-        text, colour = wording.mode(self._state, now)
-        label = canvas.label(text, theme.SMALL, theme.BACKGROUND, bold=True)
-        pill = label.get_rect().inflate(px(24), px(12))
-        pill.midright = (canvas.rect.right - px(theme.MARGIN), y)
-        canvas.panel(pill, colour)
-        canvas.put(label, center=pill.center)
+        canvas.pill(*wording.mode(self._state, now))
         text, colour = wording.link(self._state, now)
         x = canvas.rect.right - px(430)
         canvas.dot((x, y), 4, colour)
@@ -113,11 +117,7 @@ class LiveScreen:
         elif state.shows_shadow and state.mode == "watching" and state.frame and state.frame.shadow:
             pygame.draw.rect(canvas.surface, theme.BLUE, view, px(6))
         if note := state.hint(now) or wording.frame_note(state):
-            label = canvas.label(note, width=view.width - px(80), wrap=True)
-            box = label.get_rect().inflate(px(28), px(16))
-            box.midtop = (view.centerx, view.top + px(14))
-            canvas.panel(box, theme.BACKGROUND)
-            canvas.put(label, center=box.center)
+            draw_note(canvas, view, note)
         if words := wording.banner(state, now, self._key(Action.RESUME)):
             self._draw_banner(canvas, view, words)
 

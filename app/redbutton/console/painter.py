@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import pygame
 
 from redbutton.scenes import view_for
-from redbutton.scenes.view import Size
+from redbutton.scenes.view import Orbit, Size
 from redbutton_data.scenes import Scene, Snapshot
 
 _T = TypeVar("_T")
@@ -18,6 +18,7 @@ class Order(NamedTuple):
     snapshot: Snapshot
     size: Size
     shaded: tuple[int, ...] = ()
+    orbit: Orbit = Orbit()
 
 
 class Painter:
@@ -42,7 +43,9 @@ class Painter:
         return self._view.done() and self._view.result() is not None and self._painting is None
 
     def start(self, order: Order) -> None:
-        self._painting = self._submit(lambda: self._view.result().draw(*order))
+        view = self._view.result()
+        view.orbit = order.orbit
+        self._painting = self._submit(lambda: view.draw(order.snapshot, order.size, order.shaded))
 
     def collect(self) -> bool:
         """Whether the order has just been finished, and is now in `picture`."""

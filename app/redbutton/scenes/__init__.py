@@ -1,6 +1,6 @@
 """Drawing scenes from snapshots, with no environment at hand."""
 
-from redbutton.scenes.flat import PictureView, SketchView, ValuesView
+from redbutton.scenes.flat import PictureView, SketchView
 from redbutton.scenes.grid import GridView
 from redbutton.scenes.view import View
 from redbutton_data import scenes
@@ -8,17 +8,16 @@ from redbutton_data import scenes
 __all__ = ["View", "view_for"]
 
 
-def view_for(scene: scenes.Scene) -> View:
+def view_for(scene: scenes.Scene, *, steady: bool = False) -> View:
+    """A steady view keeps its resolution, however long a frame takes."""
     match scene:
         case scenes.MujocoScene():
             from redbutton.scenes.mujoco import MujocoView
 
-            return MujocoView(scene)
+            return MujocoView(scene, steady)
         case scenes.GridScene():
             return GridView(scene)
         case scenes.SketchScene():
             return SketchView(scene)
         case scenes.PictureScene():
-            return PictureView()
-        case scenes.ValuesScene():
-            return ValuesView(scene)
+            return PictureView(scene)

@@ -23,19 +23,18 @@ class SketchView(View):
 
 
 class PictureView(View):
-    def draw(self, snapshot: scenes.Picture, size: Size, shaded: object = ()) -> pygame.Surface:
-        picture = pygame.image.load(io.BytesIO(snapshot.jpeg), "frame.jpg")
-        return pygame.transform.smoothscale(picture, fitted(*picture.size, size))
+    """The picture, or else a bar for each value, against the largest size that it has had."""
 
-
-class ValuesView(View):
-    """A bar for each value, against the largest size that it has had."""
-
-    def __init__(self, scene: scenes.ValuesScene) -> None:
+    def __init__(self, scene: scenes.PictureScene) -> None:
         self._names = scene.names
         self._reach = np.full(len(scene.names), 1e-9)
 
-    def draw(self, snapshot: scenes.Values, size: Size, shaded: object = ()) -> pygame.Surface:
+    def draw(
+        self, snapshot: scenes.Picture | scenes.Values, size: Size, shaded: object = ()
+    ) -> pygame.Surface:
+        if isinstance(snapshot, scenes.Picture):
+            picture = pygame.image.load(io.BytesIO(snapshot.jpeg), "frame.jpg")
+            return pygame.transform.smoothscale(picture, fitted(*picture.size, size))
         values = np.frombuffer(snapshot.data, "<f4")
         finite = np.where(np.isfinite(values), values, 0)
         self._reach = np.maximum(self._reach, abs(finite))

@@ -19,7 +19,7 @@ from redbutton_data.errors import RedbuttonError
 
 _LARGEST = (1920, 1440)
 _TRIAL_SIZE = (640, 480)
-_BUDGET_SECONDS = 0.014
+_BUDGET_SECONDS = 0.017
 _GPU_SECONDS = 0.0015
 """Software rendering is never this quick, and needs ten times as long with shadows."""
 _SMALLEST_SCALE = 0.4
@@ -36,7 +36,8 @@ def _load_model(scene: scenes.MujocoScene) -> Any:
 class MujocoView(View):
     """The camera follows a robot that can travel, and the floor is moved along under it."""
 
-    def __init__(self, scene: scenes.MujocoScene) -> None:
+    def __init__(self, scene: scenes.MujocoScene, steady: bool) -> None:
+        self._steady = steady
         try:
             model = self._model = _load_model(scene)
         except (ValueError, zlib.error) as error:
@@ -48,8 +49,7 @@ class MujocoView(View):
         self._options = mujoco.MjvOption()
         self._floors = self._calm_floors()
         self.camera = mujoco.MjvCamera()
-        self.camera.azimuth, self.camera.elevation = 90, -10 if self._floors else -15
-        self.camera.distance = scene.distance * 1.1
+        self._distance = scene.distance * 1.1
         mujoco.mj_forward(model, self._data)
         root = model.body_jntadr[1] if model.nbody > 1 else -1
         self._follows = root >= 0 and not model.jnt_limited[root] and bool(self._floors)
@@ -134,6 +134,9 @@ class MujocoView(View):
                     )
 
     def _render(self, size: Size) -> pygame.Surface:
+        turn, tilt, zoom = self.orbit
+        self.camera.azimuth, self.camera.elevation = 90 + turn, tilt - 12
+        self.camera.distance = self._distance / zoom
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             self._model, self._data, self._options, None, self.camera, everything, self._scene
@@ -155,7 +158,7 @@ class MujocoView(View):
 
     def _adapt(self, seconds: float) -> None:
         self._times.append(seconds)
-        if len(self._times) == self._times.maxlen:
+        if len(self._times) == self._times.maxlen and not self._steady:
             usual = statistics.median(self._times)
             if usual > _BUDGET_SECONDS or usual < _BUDGET_SECONDS / 2:
                 wanted = self.scale * (0.75 * _BUDGET_SECONDS / usual) ** 0.5

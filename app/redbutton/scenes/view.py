@@ -1,13 +1,23 @@
 """What every kind of scene offers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import pygame
 
 Size = tuple[int, int]
 
 
+class Orbit(NamedTuple):
+    """A three-dimensional scene's camera, against its usual place. Angles are in degrees."""
+
+    turn: float = 0.0
+    tilt: float = 0.0
+    zoom: float = 1.0
+
+
 class View:
+    orbit = Orbit()
+
     def draw(self, snapshot: Any, size: Size, shaded: tuple[int, ...] = ()) -> pygame.Surface:
         """A picture no larger than `size`. On a grid, the cells in `shaded` are marked."""
         raise NotImplementedError

@@ -13,7 +13,17 @@ from redbutton_data.errors import RedbuttonError
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
 _FLAGS = {"true": "1", "yes": "1", "x": "1", "false": "0", "no": "0"}
+_FORMULA_STARTS = ("=", "+", "-", "@", "'")
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
+
+
+def as_text_cell(text: str) -> str:
+    """With a leading apostrophe where a spreadsheet would take it for a formula."""
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text[:1].isspace() else text
+
+
+def from_text_cell(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and as_text_cell(cell[1:]) == cell else cell
 
 
 def _find_header(path: Path) -> tuple[int, str, list[str]]:
@@ -42,6 +52,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
+            dtype={at: str for at, name in enumerate(names) if name.lower() == "operator"},
         )
     except UnicodeDecodeError as error:
         raise RedbuttonError("it is not UTF-8 text; save it as CSV UTF-8") from error
@@ -54,7 +65,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
             if row is not None and position:  # An unnamed first column is a row index.
                 raise RedbuttonError(f"row {row!s}, column {position + 1} has no header")
             del table[position]
-    table.columns = pd.Index([name for name in names if name])
+    table.columns = pd.Index([from_text_cell(name) for name in names if name])
     return table
 
 
@@ -93,7 +104,9 @@ def decimal_mark(table: pd.DataFrame) -> str:
     return ","
 
 
-def numbers(column: "pd.Series[float]", mark: str, *, flag: bool = False) -> Array:
+def numbers(
+    column: "pd.Series[float]", mark: str, *, flag: bool = False, blanks: bool = False
+) -> Array:
     """The column as finite floats, or an error that names the cell. A blank flag is 0."""
     values = column
     if not pd.api.types.is_numeric_dtype(column):
@@ -104,7 +117,8 @@ def numbers(column: "pd.Series[float]", mark: str, *, flag: bool = False) -> Arr
     floats = values.to_numpy(float, na_value=np.nan, copy=True)
     if flag:
         floats[column.isna().to_numpy()] = 0
-    bad = np.flatnonzero(~np.isin(floats, (0, 1)) if flag else ~np.isfinite(floats))
+    good = np.isin(floats, (0, 1)) if flag else np.isfinite(floats)
+    bad = np.flatnonzero(~(good | (blanks & column.isna().to_numpy())))
     if len(bad):
         cell, wanted = column.iloc[bad[0]], "0 or 1" if flag else "a number"
         found = "is empty or NaN" if pd.isna(cell) else f"holds {str(cell)[:40]!r}, not {wanted}"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations
+from redbutton_data.datasets.sidecar import NAME, with_sidecar
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 
@@ -91,7 +92,8 @@ def _read(file: Mapping[str, Any], hints: Hints) -> Dataset:
 def read_flat(path: Path, hints: Hints) -> Dataset:
     if path.suffix.lower() == ".npz":
         with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as arrays:
-            return _read(arrays, hints)
+            dataset = _read(arrays, hints)
+            return with_sidecar(dataset, arrays[NAME].tobytes()) if NAME in arrays else dataset
     import h5py
 
     with h5py.File(path, "r") as file:

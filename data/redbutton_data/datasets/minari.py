@@ -10,6 +10,7 @@ import numpy as np
 
 from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations
 from redbutton_data.datasets.flat import natural_order
+from redbutton_data.datasets.sidecar import NAME, with_sidecar
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 
@@ -107,4 +108,5 @@ def read_minari(path: Path, hints: Hints) -> Dataset:
     env_id = _stated(metadata, "env_spec").get("id")
     if hints.env_id is None and isinstance(env_id, str):
         hints = hints._replace(env_id=env_id)
-    return demonstrations(episodes, hints, shape)
+    dataset, sidecar = demonstrations(episodes, hints, shape), folder / f"{NAME}.json"
+    return with_sidecar(dataset, sidecar.read_bytes()) if sidecar.is_file() else dataset

@@ -7,14 +7,22 @@ import numpy as np
 import pandas as pd
 
 from redbutton_data.datasets.arrays import Array, Hints, demonstrations
-from redbutton_data.datasets.cells import decimal_mark, numbers, read_cells
+from redbutton_data.datasets.cells import decimal_mark, from_text_cell, numbers, read_cells
 from redbutton_data.episodes import Dataset, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
 
-_LABELS = ("session", "episode", "operator")
-_NOT_STATE = (*_LABELS, "time", "step", "pressed", "reward", "terminated", "truncated")
+_LABELS = ("session", "episode", "watch")
+_TEXTS = (*_LABELS, "operator", "env")
+_FLAGS = ("pressed", "exact", "terminated", "truncated", "stopped")
+_MAY_BE_BLANK = ("time", "until", "reaction_check")
+"""In an export, which has the column `until`: there a blank time is a step that nobody saw."""
+_NOT_STATE = (*_TEXTS, *_FLAGS, *_MAY_BE_BLANK, "step", "reward")
 _ACTION = re.compile(r"action[ _\[]?\d*\]?")
 _USUAL_STEP_SECONDS = {False: 0.05, True: 0.125}
+
+
+def is_state_column(name: str) -> bool:
+    return name.lower() not in _NOT_STATE and not _ACTION.fullmatch(name.lower())
 
 
 def _plain(name: str) -> str:
@@ -23,14 +31,14 @@ def _plain(name: str) -> str:
 
 def _state_columns(table: pd.DataFrame, hints: Hints) -> list[str]:
     """In the table's order, unless they carry the environment's own names in another."""
-    columns = [n for n in table if n.lower() not in _NOT_STATE and not _ACTION.fullmatch(n.lower())]  # type: ignore[attr-defined]
-    by_name = {_plain(str(name)): str(name) for name in columns}
+    columns = list(filter(is_state_column, map(str, table.columns)))
+    by_name = {_plain(name): name for name in columns}
     wanted = [_plain(name) for name in (hints.space.names if hints.space else ())]
     if not by_name:
         raise RedbuttonError("it has no column of state values")
     if len(columns) == len(wanted) and set(wanted) == set(by_name):
         return [by_name[name] for name in wanted]
-    return list(map(str, columns))
+    return columns
 
 
 def _episode_rows(table: pd.DataFrame, labels: list[str], order: Array) -> list[Array]:
@@ -48,58 +56,95 @@ def _episode_rows(table: pd.DataFrame, labels: list[str], order: Array) -> list[
     return np.split(rows, np.flatnonzero(~same) + 1)
 
 
-def _watch(operator: str, episode: Trajectory, times: Array, pressed: Array) -> Watch:
-    """The button went down at some time while its row was on screen."""
-    last = int(pressed.argmax()) if pressed.any() else len(times) - 1
-    half_a_row = float(np.median(np.diff(times))) / 2 if len(times) > 1 else 0.0
-    steps, until = np.arange(last + 1), float(times[last]) + half_a_row
-    return Watch(operator, episode, steps, times[: last + 1], until, bool(pressed.any()))
+def _watch(operator: str, episode: Trajectory, cells: dict[str, Array]) -> Watch | None:
+    """`cells` has the episode's rows of each column."""
+    times, pressed = cells["time"], bool(cells["pressed"].any())
+    if "until" in cells:
+        steps, until = np.flatnonzero(np.isfinite(times)), float(cells["until"][0])
+    else:  # The button went down at some moment while its row was on screen.
+        steps = np.arange(cells["pressed"].argmax() + 1 if pressed else len(times))
+        until = times[steps[-1]] + (np.median(np.diff(times)) / 2 if len(times) > 1 else 0)
+    if not len(steps) or not np.isfinite(until):
+        return None
+    if (np.diff(times[steps]) < 0).any():
+        raise RedbuttonError(f"time goes backwards in the episode from row {cells['row'][0]}")
+    exact = "exact" in cells and bool(cells["exact"][0])
+    return Watch(operator, episode, steps, times[steps], float(until), pressed, exact)
+
+
+def _is_demonstration(cells: dict[str, Array]) -> bool:
+    """Not pressed or stopped; and in an export, whole and ended by itself."""
+    if any(cells[name].any() for name in ("pressed", "stopped") if name in cells):
+        return False
+    ended = any(cells[name][-1] for name in ("terminated", "truncated") if name in cells)
+    return "until" not in cells or bool(ended and cells.get("step", [0])[0] == 0)
+
+
+def _actions(table: pd.DataFrame, last_rows: list[int], mark: str) -> Array | None:
+    """A row's action is the one taken in its state, so an episode's last row may have none."""
+    needed = np.ones(len(table), bool)
+    needed[last_rows] = False
+    names = [name for name in map(str, table.columns) if _ACTION.fullmatch(name.lower())]
+    actions = np.zeros((len(table), len(names)))
+    for index, name in enumerate(names):
+        actions[needed, index] = numbers(table[name][needed], mark)
+    return actions if names else None
 
 
 def read_table(path: Path, hints: Hints) -> Dataset:
-    """Watched episodes if it has the column `pressed`, and otherwise demonstrations."""
+    """With the column `pressed` it gives watched episodes, besides demonstrations."""
     table = read_cells(path)
     named = {str(name).lower(): str(name) for name in table}
     if "episode" not in named or not ("time" in named or "step" in named):
         raise RedbuttonError("it needs the columns `episode`, and `time` or `step`")
     if table.empty:
         raise RedbuttonError("it has no rows")
-    labels, columns = [named[n] for n in _LABELS if n in named], _state_columns(table, hints)
-    mark = decimal_mark(table.drop(columns=labels))
-    clock = numbers(table[named.get("time") or named["step"]], mark)
-    order = numbers(table[named["step"]], mark) if "step" in named else clock
-    episode_rows = _episode_rows(table, labels, order)
-
+    mark = decimal_mark(table.drop(columns=[named[name] for name in _TEXTS if name in named]))
+    cells = {
+        name: numbers(
+            table[named[name]],
+            mark,
+            flag=name in _FLAGS,
+            blanks="until" in named and name in _MAY_BE_BLANK,
+        )
+        for name in ("step", *_MAY_BE_BLANK, *_FLAGS)
+        if name in named
+    }
+    cells["row"] = table.index.to_numpy()
+    labels = [named[name] for name in _LABELS if name in named]
+    if "operator" in named and "watch" not in named:
+        labels.append(named["operator"])
+    episode_rows = _episode_rows(table, labels, cells["step" if "step" in cells else "time"])
+    columns = _state_columns(table, hints)
     states = np.column_stack([numbers(table[name], mark) for name in columns])
-    actions = None
-    if action_columns := [name for key, name in named.items() if _ACTION.fullmatch(key)]:
-        # A row's action is the one taken in its state, so an episode's last row may have none.
-        taken = table[action_columns].astype(object)
-        taken.iloc[[rows[-1] for rows in episode_rows]] = 0
-        actions = np.column_stack([numbers(taken[n].infer_objects(), mark) for n in action_columns])
+    actions = _actions(table, [rows[-1] for rows in episode_rows], mark)
     episodes = [
         Trajectory(states[rows], None if actions is None else actions[rows[:-1]])
         for rows in episode_rows
     ]
+    if "env" in named and hints.env_id is None:
+        env_id, *others = table[named["env"]].dropna().unique().tolist() or [None]
+        if others:
+            raise RedbuttonError(f"it mixes {env_id} and {others[0]}")
+        hints = hints._replace(env_id=env_id and from_text_cell(str(env_id)))
     dataset = demonstrations(episodes, hints, names=tuple(columns))
-    if "pressed" not in named:
-        return dataset
-
-    pressed = numbers(table[named["pressed"]], mark, flag=True)
-    if "time" not in named:
+    if "pressed" in cells and "time" not in cells:
         step_seconds = hints.step_seconds or _USUAL_STEP_SECONDS[dataset.space.discrete]
         if hints.step_seconds is None:
             dataset.notes.append(
                 f"{path.name} has no times, so a step was taken as {step_seconds} s"
             )
-        clock = clock * step_seconds
-    operators = table[named["operator"]].to_numpy() if "operator" in named else None
-    for episode, rows in zip(episodes, episode_rows, strict=True):
-        if (backwards := np.flatnonzero(np.diff(clock[rows]) < 0)).size:
-            raise RedbuttonError(
-                f"time goes backwards at row {table.index[rows[backwards[0] + 1]]}"
-            )
-        operator = "operator" if operators is None else str(operators[rows[0]])
-        dataset.watches.append(_watch(operator, episode, clock[rows], pressed[rows]))
+        cells["time"] = cells["step"] * step_seconds
+
+    operators = table[named["operator"]].fillna("").to_numpy() if "operator" in named else None
     dataset.demonstrations = []
+    for episode, rows in zip(episodes, episode_rows, strict=True):
+        own = {name: values[rows] for name, values in cells.items()}
+        operator = "operator" if operators is None else from_text_cell(str(operators[rows[0]]))
+        if _is_demonstration(own):
+            dataset.demonstrations.append(episode)
+        if "pressed" in own and (watch := _watch(operator, episode, own)):
+            dataset.watches.append(watch)
+        if "reaction_check" in own and own["reaction_check"][0] > 0:
+            dataset.reaction_checks[operator] = [float(own["reaction_check"][0])] * 3
     return dataset

@@ -1,34 +1,67 @@
-"""Reading a session as evidence: what each operator saw and did, or its whole episodes."""
+"""Reading one session an episode at a time, so that its size does not matter."""
 
 import itertools
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from redbutton_data.episodes import Dataset, Trajectory, Watch
+from redbutton_data import scenes
+from redbutton_data.episodes import EXACT_DELAY, Dataset, Floats, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log.rows import SessionInfo
+from redbutton_data.log.rows import EpisodeRow, SessionInfo, Source
 from redbutton_data.log.store import Log
 from redbutton_data.spaces import Space
 
+_STOPS = """
+SELECT uuid, source, episode, shown_step, applied_episode, applied_step, is_label, stops.operator,
+    console_uuid, pressed_at, reason, retractions.stop IS NOT NULL
+FROM stops LEFT JOIN retractions ON retractions.stop = stops.uuid
+WHERE stops.session = ? AND episode = ? ORDER BY pressed_at, shown_step, uuid
+"""
 _STEPS = """
-SELECT step, observation, action FROM steps WHERE session = ? AND episode = ? ORDER BY step
+SELECT step, observation, action, reward FROM steps WHERE session = ? AND episode = ? ORDER BY step
 """
 _FRAMES = """
 SELECT console, step, shown_at FROM frames
 WHERE session = ? AND episode = ? AND watched ORDER BY console, step
 """
-# Latest first, so that of several presses in one episode the earliest that stands is kept.
-_PRESSES = """
-SELECT episode, console_uuid, shown_step, pressed_at, retractions.stop IS NOT NULL AS undone
-FROM stops LEFT JOIN retractions ON retractions.stop = stops.uuid
-WHERE stops.session = ? AND is_label ORDER BY undone DESC, pressed_at DESC
-"""
-_ENDED_BY_ITSELF = """
-SELECT episode, steps FROM episodes WHERE session = ? AND ending IN ('terminated', 'truncated')
-"""
+
+
+class Stop(NamedTuple):
+    uuid: str
+    source: Source
+    episode: int
+    shown_step: int
+    applied_episode: int | None
+    applied_step: int | None
+    is_label: bool
+    operator: str | None
+    console: str | None
+    pressed_at: float | None
+    """None for a mark that was placed on a paused frame, and so has no delay."""
+    reason: str | None
+    retracted: bool
+
+    @property
+    def stands(self) -> bool:
+        """Whether it is a label that a fit learns from. An automatic stop never is."""
+        return bool(self.is_label and not self.retracted)
+
+
+class Stretch(NamedTuple):
+    """Consecutive stored steps of an episode: all of it, or such as the lead-up to a stop."""
+
+    first_step: int
+    trajectory: Trajectory
+    rewards: Floats
+
+    @property
+    def last_step(self) -> int:
+        return self.first_step + len(self.rewards)
 
 
 class _ReactionCheck(msgspec.Struct):
@@ -36,82 +69,153 @@ class _ReactionCheck(msgspec.Struct):
     seconds: list[float]
 
 
-def _rows(blobs: tuple[bytes, ...], space: Space) -> NDArray[Any]:
-    return np.frombuffer(b"".join(blobs), space.dtype).reshape(len(blobs), space.size)
+def _rows(blobs: Iterable[bytes], count: int, space: Space) -> NDArray[Any]:
+    return np.frombuffer(b"".join(blobs), space.dtype).reshape(count, space.size)
 
 
-def _trajectory(log: Log, session: SessionInfo, key: int, episode: int) -> Trajectory | None:
-    """The episode from its start up to the first step that was not stored."""
-    stored = [row for index, row in enumerate(log.query(_STEPS, key, episode)) if row[0] == index]
-    if not stored:
-        return None
-    _, observations, actions = zip(*stored, strict=True)
-    try:
-        return Trajectory(
-            _rows(observations, session.observation_space), _rows(actions[1:], session.action_space)
-        )
-    except (TypeError, ValueError) as error:
-        raise RedbuttonError(f"{log.path}: episode {episode} is damaged: {error}") from error
+class SessionReader:
+    def __init__(self, log: Log, info: SessionInfo) -> None:
+        self.log, self.info, self.key = log, info, log.key(info.uuid)
+        columns = ", ".join(EpisodeRow._fields).replace("task_return", "coalesce(task_return, 0)")
+        rows = log.query(f"SELECT {columns} FROM episodes WHERE session = ? ORDER BY 1", self.key)
+        self.episodes = {row[0]: EpisodeRow(*row) for row in rows}
+        self._consoles: dict[int, tuple[str, str]] = {}
 
+    def events(self, kind: str) -> list[str]:
+        """The JSON of each event of that kind, oldest first."""
+        sql = "SELECT detail FROM events WHERE session = ? AND kind = ? ORDER BY logged_at"
+        return [detail for (detail,) in self.log.query(sql, self.key, kind)]
 
-def _dataset(session: SessionInfo) -> Dataset:
-    space, actions = session.observation_space, session.action_space
-    return Dataset(space, session.env_id, actions, sources=[f"session {session.uuid}"])
+    def stops(self, episode: int) -> list[Stop]:
+        return [Stop(*row) for row in self.log.query(_STOPS, self.key, episode)]
 
+    def snapshot(self, episode: int, step: int) -> scenes.Snapshot:
+        sql = "SELECT snapshot FROM steps WHERE session = ? AND episode = ? AND step = ?"
+        try:
+            ((encoded,),) = self.log.query(sql, self.key, episode, step)
+            return scenes.decode_snapshot(encoded)
+        except (TypeError, ValueError) as error:
+            raise self._damaged(episode, error) from error
 
-def read_presses(log: Log, session: SessionInfo) -> Dataset:
-    """One `Watch` for each episode and console that showed it.
+    def _damaged(self, episode: int, error: Exception) -> RedbuttonError:
+        return RedbuttonError(f"{self.log.path}: episode {episode} is damaged: {error}")
 
-    An episode that a trigger, another operator or an undone press ended counts only up to its
-    last frame: the operator may have been about to press. Automatic stops are never labels.
-    """
-    key, dataset = log.key(session.uuid), _dataset(session)
-    consoles = {
-        number: rest
-        for number, *rest in log.query(
-            "SELECT console, uuid, operator FROM consoles WHERE session = ?", key
-        )
-    }
-    presses = {(episode, console): rest for episode, console, *rest in log.query(_PRESSES, key)}
-    last_steps = dict(log.query(_ENDED_BY_ITSELF, key))
-    watched = log.query("SELECT DISTINCT episode FROM frames WHERE session = ? AND watched", key)
-    for (episode,) in sorted(watched):
-        trajectory = _trajectory(log, session, key, episode)
-        if trajectory is None:
-            continue
-        # A state that is not finite stops by itself, and would only spoil the fit.
-        usable = np.isfinite(trajectory.states).all(axis=1)
-        frames = [
-            f for f in log.query(_FRAMES, key, episode) if f[1] < len(usable) and usable[f[1]]
-        ]
+    def stretches(self, episode: int) -> list[Stretch]:
+        stored = self.log.query(_STEPS, self.key, episode)
+        if not stored:
+            return []
+        steps, observations, actions, rewards = zip(*stored, strict=True)
+        bounds = [0, *(np.flatnonzero(np.diff(steps) > 1) + 1).tolist(), len(steps)]
+        try:
+            return [
+                Stretch(
+                    steps[start],
+                    Trajectory(
+                        _rows(observations[start:end], end - start, self.info.observation_space),
+                        _rows(actions[start + 1 : end], end - start - 1, self.info.action_space),
+                    ),
+                    np.array(rewards[start + 1 : end], float),
+                )
+                for start, end in itertools.pairwise(bounds)
+            ]
+        except (TypeError, ValueError) as error:
+            raise self._damaged(episode, error) from error
+
+    def _console(self, number: int) -> tuple[str, str]:
+        if number not in self._consoles:
+            sql = "SELECT uuid, operator FROM consoles WHERE session = ? AND console = ?"
+            (self._consoles[number],) = self.log.query(sql, self.key, number)
+        return self._consoles[number]
+
+    def watches(self, episode: int, stretches: list[Stretch] | None = None) -> list[Watch]:
+        """What each console showed of the episode, and each exact mark in it.
+
+        An episode that a trigger, another operator or a retracted press ended counts only up to
+        its last frame: the operator may have been about to press. A stop that was added afterwards
+        overrules those who watched and did not press.
+        """
+        frames, stops = self.log.query(_FRAMES, self.key, episode), self.stops(episode)
+        marks = [stop for stop in stops if stop.stands and stop.pressed_at is None]
+        if not frames and not marks:
+            return []
+        stretches = self.stretches(episode) if stretches is None else stretches
+        watches = []
         for console, group in itertools.groupby(frames, lambda frame: frame[0]):
-            uuid, operator = consoles[console]
+            uuid, operator = self._console(console)
             _, steps, times = map(np.array, zip(*group, strict=True))
-            until, pressed = float(times[-1]), False
-            if (episode, uuid) in presses:
-                shown_step, pressed_at, undone = presses[episode, uuid]
-                # After a crash a press can outlive the frames that led to it.
-                if not undone and shown_step in steps and pressed_at >= times[0]:
-                    until, pressed = pressed_at, True
-            elif last_steps.get(episode) == steps[-1]:
-                until += session.hold_seconds
-            seen = times <= until
-            dataset.watches.append(
-                Watch(operator, trajectory, steps[seen], times[seen], until, pressed)
-            )
-    checks = "SELECT detail FROM events WHERE session = ? AND kind = 'reaction_check'"
-    for (detail,) in log.query(checks, key):
-        check = msgspec.json.decode(detail, type=_ReactionCheck)
-        dataset.reaction_checks.setdefault(check.operator, []).extend(check.seconds)
-    return dataset
+            own = [stop for stop in stops if stop.console == uuid and stop.is_label]
+            # After a crash a press can outlive the frames that led to it.
+            press = next((s for s in own if s.stands and s.shown_step in steps), None)
+            until = float(times[-1] if not press or press.pressed_at is None else press.pressed_at)
+            if (
+                not own
+                and self.ended_by_itself(episode)
+                and steps[-1] == self.episodes[episode].steps
+            ):
+                until += self.info.hold_seconds
+            watches += _watch(operator, stretches, steps, times, until, press is not None)
+        if any(stop.stands and stop.source == "relabelled" for stop in stops):
+            watches = [watch for watch in watches if watch.pressed]
+        for mark in marks[:1]:
+            for stretch in (s for s in stretches if s.first_step <= mark.shown_step <= s.last_step):
+                steps = np.arange(stretch.first_step, stretch.last_step + 1)
+                times = steps * np.float64(self.info.step_seconds)
+                until = mark.shown_step * self.info.step_seconds
+                name = mark.operator or ""
+                watches += _watch(name, [stretch], steps, times, until + EXACT_DELAY, True, True)
+        return watches
+
+    def ended_by_itself(self, episode: int) -> bool:
+        row = self.episodes.get(episode)
+        return row is not None and row.ending in ("terminated", "truncated")
+
+    def is_demonstration(self, episode: int, stretch: Stretch) -> bool:
+        """Whether it ended by itself, drew no press, and is stored whole in `stretch`."""
+        return (
+            self.ended_by_itself(episode)
+            and (stretch.first_step, stretch.last_step) == (0, self.episodes[episode].steps)
+            and not any(stop.stands for stop in self.stops(episode))
+            and bool(np.isfinite(stretch.trajectory.states).all())
+        )
+
+    def empty_dataset(self) -> Dataset:
+        info, checks = self.info, defaultdict[str, list[float]](list)
+        for detail in self.events("reaction_check"):
+            check = msgspec.json.decode(detail, type=_ReactionCheck)
+            checks[check.operator] += check.seconds
+        spaces = (info.observation_space, info.env_id, info.action_space)
+        return Dataset(*spaces, reaction_checks=dict(checks), sources=[f"session {info.uuid}"])
+
+    def presses(self, episodes: Iterable[int] | None = None) -> Dataset:
+        dataset = self.empty_dataset()
+        for episode in self.episodes if episodes is None else episodes:
+            dataset.watches += self.watches(episode)
+        return dataset
+
+    def demonstrations(self) -> Dataset:
+        dataset = self.empty_dataset()
+        for episode in filter(self.ended_by_itself, self.episodes):
+            whole = (s for s in self.stretches(episode) if self.is_demonstration(episode, s))
+            dataset.demonstrations += [stretch.trajectory for stretch in whole]
+        return dataset
 
 
-def read_demonstrations(log: Log, session: SessionInfo) -> Dataset:
-    """The episodes that ended by themselves, drew no press, and are stored whole."""
-    key, dataset = log.key(session.uuid), _dataset(session)
-    pressed = {episode for episode, *_, undone in log.query(_PRESSES, key) if not undone}
-    for episode, steps in sorted(log.query(_ENDED_BY_ITSELF, key)):
-        trajectory = None if episode in pressed else _trajectory(log, session, key, episode)
-        if trajectory and len(trajectory.states) > steps and np.isfinite(trajectory.states).all():
-            dataset.demonstrations.append(trajectory)
-    return dataset
+def _watch(
+    operator: str,
+    stretches: list[Stretch],
+    steps: NDArray[np.intp],
+    times: Floats,
+    until: float,
+    pressed: bool,
+    exact: bool = False,
+) -> list[Watch]:
+    """The watch, within the last stretch that it reaches, unless no usable frame is left."""
+    for first, trajectory, _ in [s for s in stretches if s.first_step <= steps[-1]][-1:]:
+        # A state that is not finite stops by itself, and would only spoil a fit. The first state
+        # of a stretch from the middle of an episode would pass for a start.
+        usable = np.flatnonzero(np.isfinite(trajectory.states).all(axis=1))[bool(first) :]
+        seen = np.isin(steps - first, usable) & (times <= until)
+        if seen.any():
+            frames = (steps[seen] - first, times[seen])
+            return [Watch(operator, trajectory, *frames, until, pressed, exact)]
+    return []

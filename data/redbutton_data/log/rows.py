@@ -1,5 +1,7 @@
 """One type for each table of the log. Fields are the table's columns, less `session`."""
 
+import re
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -24,6 +26,12 @@ class SessionInfo(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
     versions: dict[str, str]
 
+    def folder_beside(self, log: Path) -> Path:
+        """Where this session's policy, triggers and films go."""
+        return log.parent / re.sub(
+            r"[^\w-]", "_", f"{self.env_id.rpartition('/')[2]}-{self.uuid[:8]}"
+        )
+
 
 class EpisodeRow(NamedTuple):
     episode: int
@@ -42,7 +50,7 @@ class StepRow(NamedTuple):
     observation: bytes
     action: bytes | None
     reward: float | None
-    snapshot: bytes | None
+    snapshot: bytes
 
 
 class ConsoleRow(NamedTuple):

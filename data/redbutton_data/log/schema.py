@@ -17,7 +17,9 @@ CREATE TABLE sessions (
     action_space TEXT NOT NULL,
     settings TEXT NOT NULL,
     versions TEXT NOT NULL,
-    scene BLOB NOT NULL
+    scene BLOB NOT NULL,
+    name TEXT,
+    note TEXT
 );
 CREATE TABLE episodes (
     session INTEGER NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
@@ -36,7 +38,7 @@ CREATE TABLE steps (
     observation BLOB NOT NULL,
     action BLOB,
     reward REAL,
-    snapshot BLOB,
+    snapshot BLOB NOT NULL,
     PRIMARY KEY (session, episode, step)
 ) WITHOUT ROWID;
 CREATE TABLE consoles (
@@ -98,7 +100,35 @@ LEFT JOIN retractions ON retractions.stop = stops.uuid;
 CREATE VIEW presses AS
 SELECT id, session, env_id, episode, shown_step, applied_episode, applied_step, operator, device,
     is_label, undone, pressed_at, logged_at
-FROM all_stops WHERE source = 'human'
+FROM all_stops WHERE source = 'human';
+CREATE VIEW attention AS
+SELECT sessions.uuid AS session, operator, sum(presses) AS presses, sum(seconds) / 60 AS minutes
+FROM (
+    SELECT session, operator, 1 AS presses, 0.0 AS seconds FROM stops
+    WHERE is_label AND uuid NOT IN (SELECT stop FROM retractions)
+    UNION ALL
+    SELECT session, json_extract(detail, '$.operator'), 0, json_extract(detail, '$.seconds')
+    FROM events WHERE kind = 'attention'
+) JOIN sessions ON sessions.id = session
+GROUP BY 1, 2;
+CREATE VIEW episode_summaries AS
+SELECT sessions.uuid AS session, env_id, episode, actor, first_step, steps, task_return, ending
+FROM episodes JOIN sessions ON sessions.id = episodes.session;
+CREATE VIEW session_summaries AS
+SELECT uuid AS session, name, note, started_at, env_id, json_extract(settings, '$.algo') AS algo,
+    seed,
+    (SELECT coalesce(sum(steps), 0) FROM episodes WHERE session = id) AS steps,
+    (SELECT count(*) FROM episodes WHERE session = id) AS episodes,
+    coalesce(presses, 0) AS presses,
+    (SELECT count(*) FROM stops WHERE session = id AND source = 'trigger') AS automatic_stops,
+    coalesce(minutes, 0.0) AS minutes_watched, operators,
+    (SELECT json_extract(detail, '$.eval_return') FROM events
+        WHERE session = id AND kind = 'result') AS eval_return
+FROM sessions LEFT JOIN (
+    SELECT session AS watched, sum(presses) AS presses, sum(minutes) AS minutes,
+        group_concat(operator, ', ') AS operators
+    FROM attention GROUP BY session
+) ON watched = uuid
 """
 
 

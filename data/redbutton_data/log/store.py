@@ -18,6 +18,15 @@ _JSON_COLUMNS = ("observation_space", "action_space", "settings", "versions")
 _OPEN_SECONDS = 10.0
 
 
+def is_log(path: Path) -> bool:
+    """Whether it is an SQLite file, whatever its name."""
+    try:
+        with path.open("rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+    except OSError:
+        return False
+
+
 class Log:
     """A log file. It may be used from several threads, one at a time."""
 
@@ -30,7 +39,7 @@ class Log:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
-                self.path, timeout=_OPEN_SECONDS, check_same_thread=False
+                self.path.as_uri(), timeout=_OPEN_SECONDS, check_same_thread=False, uri=True
             )
         except (OSError, sqlite3.Error) as error:
             raise RedbuttonError(f"cannot open the log {path}: {error}") from error

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from redbutton_data.episodes import Floats, Watch
+from redbutton_data.episodes import EXACT_DELAY, Floats, Watch
 from redbutton_supervisor.triggers.trigger import Delay
 
 Indices = NDArray[np.intp]
@@ -74,6 +74,7 @@ class Evidence:
         self.never: Indices = np.cumsum(lengths) - 1
         self.starts: Indices = self.never - lengths + 1
         self.pressed = np.array([watch.pressed for watch in watches])
+        self._exact = np.array([watch.exact for watch in watches])
         self.operator_of = np.array([self.operators.index(watch.operator) for watch in watches])
         self.episode_of: Indices = np.repeat(np.arange(len(watches)), lengths)
         self.lags = np.concatenate([np.append(watch.lags, 0.0) for watch in watches])
@@ -86,7 +87,8 @@ class Evidence:
     def _scores(self, slots: Indices, delays: Sequence[Delay]) -> Floats:
         episodes = self.episode_of[slots]
         medians, spreads = np.array(delays)[self.operator_of[episodes]].T
-        pressed = self.pressed[episodes]
+        exact, pressed = self._exact[episodes], self.pressed[episodes]
+        medians[exact], spreads[exact] = EXACT_DELAY, _SPREADS.min()
         scores = _log_likelihood(self.lags[slots], pressed, medians, spreads)
         return scores - np.where(pressed, np.log(SLIPS_PER_SECOND), 0.0)
 
@@ -107,7 +109,7 @@ class Evidence:
     def delay_log_posteriors(self, first: Indices) -> list[Floats]:
         """For each operator, the log-posterior of every delay on the grid, up to a constant."""
         posteriors = []
-        telling = (first != self.never) & (self.lags[first] < 2 * LONGEST_REACTION)
+        telling = (first != self.never) & (self.lags[first] < 2 * LONGEST_REACTION) & ~self._exact
         for operator, prior in enumerate(self._priors):
             mine = telling & (self.operator_of == operator)
             lags, pressed = self.lags[first[mine], None], self.pressed[mine, None]

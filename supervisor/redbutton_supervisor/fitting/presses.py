@@ -107,7 +107,7 @@ def fit_presses(dataset: Dataset, kind: str) -> PressFit:
         rule, delays, details["held_out_log_likelihood"] = _fit_continuous(evidence, dataset, kind)
     if rule is None or not rule.words(dataset.space):
         raise RedbuttonError(f"the {presses} presses so far share no pattern")
-    pressers = {watch.operator for watch in evidence.watches if watch.pressed}
+    pressers = {watch.operator for watch in evidence.watches if watch.pressed and not watch.exact}
     details["delays"] = {
         operator: {"median": round(delay.median, 3), "spread": delay.spread}
         for operator, delay in zip(evidence.operators, delays, strict=True)

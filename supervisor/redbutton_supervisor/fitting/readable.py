@@ -40,10 +40,8 @@ def fit_table(evidence: Evidence, space: Space) -> tuple[Table, list[Delay]]:
     for hazard in _HAZARDS:
         cells: list[State] = [(cell,) for cell, tile in enumerate(space.tiles) if tile == hazard]
         if index.keys() & cells:
-            is_hazard = [np.isin(watch.states[:, 0], cells) for watch in watches]
-            entered = evidence.first_crossings(
-                [flags * 1.0 for flags in is_hazard], np.array([0.5])
-            )
+            is_hazard = [np.isin(watch.states[:, 0], cells).astype(float) for watch in watches]
+            entered = evidence.first_crossings(is_hazard, np.array([0.5]))
             parts.append(Part(entered, np.array([_HAZARD_LOG_ODDS])))
             members.append(cells)
     choice = choose(evidence, parts, sure=_SURE_OF_A_STATE)

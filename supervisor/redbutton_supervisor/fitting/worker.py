@@ -12,13 +12,13 @@ def main(path: str, uuid: str, niceness: str) -> None:
         os.nice(int(niceness))  # Before the imports, which are half of the work.
     from redbutton_data.errors import RedbuttonError
     from redbutton_data.log import Log
-    from redbutton_data.log.reading import read_presses
+    from redbutton_data.log.reading import SessionReader
     from redbutton_supervisor.fitting.fit import fit_trigger
 
     try:
         with Log(path) as log:
             session = next(session for session in log.sessions() if session.uuid == uuid)
-            dataset = read_presses(log, session)
+            dataset = SessionReader(log, session).presses()
         trigger = fit_trigger(dataset)
     except RedbuttonError as error:
         sys.exit(str(error))

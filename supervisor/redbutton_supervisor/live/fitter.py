@@ -4,25 +4,31 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
 
 
 class Fitter:
-    """Runs one fit at a time, and hands its trigger or its error to `done` in another thread."""
+    """Runs one fit at a time, and hands its trigger or its error to `done` in another thread.
+
+    `prepare` runs first, in that thread, to bring the log up to date.
+    """
 
     def __init__(
         self,
-        session: Session,
+        log: Path,
+        session: str,
         done: Callable[[Trigger | RedbuttonError], None],
         *,
         background: bool = False,
+        prepare: Callable[[], object] = bool,
     ) -> None:
-        self._session = session
+        self._arguments = (str(log), session)
+        self._prepare = prepare
         self._done = done
-        self._niceness = 10 if background else 0  # The picture and the learner come first.
+        self._niceness = 19 if background else 0  # The picture and the learner come first.
         self._worker: subprocess.Popen[bytes] | None = None
         self._thread: threading.Thread | None = None
 
@@ -42,11 +48,10 @@ class Fitter:
         self._done(result)
 
     def _fit(self) -> Trigger:
-        session = self._session
-        session.flush()
+        self._prepare()
         command = [sys.executable, "-P", "-m", "redbutton_supervisor.fitting.worker"]
         worker = self._worker = subprocess.Popen(
-            [*command, str(session.recorder.log.path), session.info.uuid, str(self._niceness)],
+            [*command, *self._arguments, str(self._niceness)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -6,7 +6,6 @@ from pathlib import Path
 import msgspec
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.triggers.trigger import Trigger
 
@@ -32,7 +31,7 @@ class HandOver:
         self._attended = attended
         self._has_trigger = has_trigger
         self._even_without_trigger = False
-        self._fitter = Fitter(session, self._finish)
+        self._fitter = session.fitter(self._finish)
         self.close = self._fitter.close
 
     def check_budget(self) -> None:

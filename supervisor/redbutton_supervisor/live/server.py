@@ -31,6 +31,7 @@ _SWITCH_SECONDS = 0.0005
 
 @dataclass
 class _Console:
+    operator: str = ""
     heard_at: float = 0.0
     pause: str | None = "connecting"
     watching_since: float = 0.0
@@ -105,8 +106,8 @@ class LinkServer:
                 self._send_frames()
                 now = time.monotonic()
                 self._renew_lease(now)
-                if session.gate.mode == "watching" and self._attended(now):
-                    session.watched_seconds += now - last_turn
+                if session.gate.mode == "watching" and (operators := self._attending(now)):
+                    session.count_attention(operators, now - last_turn)
                     self._hand_over.check_budget()
                 last_turn = now
                 if session.gate.mode != "automatic":
@@ -155,7 +156,7 @@ class LinkServer:
         if beat.pause != console.pause and {beat.pause, console.pause} != _PRESSING:
             session.event("pause" if beat.pause else "resume", why=beat.pause, by=beat.operator)
         self._heard_at = console.heard_at = now
-        console.pause = beat.pause
+        console.operator, console.pause = beat.operator, beat.pause
         number = session.console_number(name.decode(errors="replace"), beat.operator)
         for shown in beat.shown:
             console.drawn = max(console.drawn, shown.number)
@@ -202,11 +203,12 @@ class LinkServer:
             _, captured_at = self._captured[max(0, console.drawn + 1 - self._captured[0][0])]
         return now - max(captured_at, console.watching_since) > protocol.STALE_SECONDS
 
-    def _attended(self, now: float) -> bool:
-        return any(
-            console.pause in _PRESSING and now < console.heard_at + protocol.LEASE_SECONDS
+    def _attending(self, now: float) -> set[str]:
+        return {
+            console.operator
             for console in self._consoles.values()
-        )
+            if console.pause in _PRESSING and now < console.heard_at + protocol.LEASE_SECONDS
+        }
 
     def _renew_lease(self, now: float) -> None:
         """Let training go on for as long as somebody is known to be watching."""

@@ -2,10 +2,10 @@
 
 import time
 import uuid
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from numpy.typing import NDArray
@@ -26,13 +26,23 @@ from redbutton_supervisor.capture import Capture
 from redbutton_supervisor.link import spool
 from redbutton_supervisor.link.protocol import CurvePoint, Frame, Notice, NoticeKind, Press, Undo
 from redbutton_supervisor.live.curve import ReturnCurve
+from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.recorder import Recorder
+from redbutton_supervisor.triggers.trigger import Trigger
 
 HOLD_AFTER_PRESS_SECONDS = 0.35
 _LEAD_UP_SECONDS = 2.0
 _GLIMPSE_SECONDS = 1 / 15
 _FLUSH_SECONDS = 0.5
+_ATTENTION_SECONDS = 20.0
+_SIMULATED_PICTURE_SECONDS = 60.0
+"""A simulated operator needs no pictures, and rendering them all would slow it many times."""
+
+
+class _Snapshots(NamedTuple):
+    logged: scenes.Snapshot
+    shown: scenes.Snapshot | None
 
 
 @dataclass(slots=True)
@@ -79,6 +89,7 @@ class Session:
         self._presses: dict[str, StopRow] = {}
         self._consoles: dict[str, int] = {}
         self._lead_up: deque[StepRow] = deque(maxlen=int(_LEAD_UP_SECONDS / info.step_seconds) + 2)
+        self._attention: dict[str, float] = defaultdict(float)
         self._frames = 0
         self._glimpse_at = 0.0
         self._flush_at = 0.0
@@ -94,12 +105,12 @@ class Session:
                 self.gate.wait()
 
     def start_episode(self, state: NDArray[Any]) -> None:
-        snapshot = self._snapshot(state)
+        snapshots = self._snapshots(state)
         with self.gate.lock:
             self._close_episode()
             self.episode = Episode(self.episode.number + 1, self.steps)
             self._lead_up.clear()
-            self._record(state, None, None, snapshot)
+            self._record(state, None, None, snapshots)
 
     def begin_step(self) -> bool:
         """Wait for leave to act. False if the episode was stopped, and no action may start."""
@@ -117,7 +128,7 @@ class Session:
         ending: Ending | None,
         trigger_reason: str | None,
     ) -> None:
-        snapshot = self._snapshot(state)
+        snapshots = self._snapshots(state)
         with self.gate.lock:
             episode = self.episode
             episode.steps += 1
@@ -128,7 +139,7 @@ class Session:
                 stop = StopRow(str(uuid.uuid4()), "trigger", episode.number, episode.steps)
                 self._latch(stop._replace(logged_at=time.time(), reason=trigger_reason))
             episode.ending = episode.ending or ending
-            self._record(state, action, reward, snapshot)
+            self._record(state, action, reward, snapshots)
 
     def wait_out_step(self) -> StopRow | None:
         """Wait out the pace, then read the latch."""
@@ -143,13 +154,13 @@ class Session:
     def _latched(self) -> bool:
         return self.episode.stop is not None
 
-    def _snapshot(self, state: NDArray[Any]) -> scenes.Snapshot | None:
-        wanted = (
-            self._capture.cheap
-            or self._keep_all
-            or (self.on_frame is not None and self._frame_due())
-        )
-        return self._capture.snapshot(state) if wanted else None
+    def _snapshots(self, state: NDArray[Any]) -> _Snapshots:
+        plain, picture = self._capture.snapshot(state), self._capture.picture
+        shown = self.on_frame is not None and self._frame_due()
+        simulated = self.on_frame is None and self.watched_seconds < _SIMULATED_PICTURE_SECONDS
+        kept = self._keep_all or (self.gate.mode != "automatic" and (shown or simulated))
+        best = picture() if picture and (kept or shown) else plain
+        return _Snapshots(best if kept else plain, best if shown else None)
 
     def _frame_due(self) -> bool:
         return self.gate.mode != "automatic" or time.monotonic() >= self._glimpse_at
@@ -159,10 +170,10 @@ class Session:
         state: NDArray[Any],
         action: bytes | None,
         reward: float | None,
-        snapshot: scenes.Snapshot | None,
+        snapshots: _Snapshots,
     ) -> None:
         episode, watched = self.episode, self.gate.mode != "automatic"
-        encoded = None if snapshot is None else scenes.encode(snapshot)
+        encoded = scenes.encode(snapshots.logged)
         row = StepRow(episode.number, episode.steps, state.tobytes(), action, reward, encoded)
         if watched or self._keep_all or episode.stop:
             self.recorder.add(row)
@@ -173,12 +184,14 @@ class Session:
             self.gate.schedule_step()
         elif watched and source in (None, "trigger"):  # A press has set its own, shorter hold.
             self.gate.hold(self.info.hold_seconds)
-        if self.on_frame is not None and snapshot is not None and self._frame_due():
+        if self.on_frame is not None and snapshots.shown is not None:
             now = time.monotonic()
             self._frames += 1
             self._glimpse_at = now + _GLIMPSE_SECONDS
             where = (self._frames, episode.number, episode.steps)
-            self.on_frame(Frame(*where, now, watched, snapshot, episode.ending, source), state)
+            self.on_frame(
+                Frame(*where, now, watched, snapshots.shown, episode.ending, source), state
+            )
 
     def _close_episode(self) -> None:
         episode = self.episode
@@ -244,6 +257,24 @@ class Session:
             self._consoles[console] = len(self._consoles)
             self.recorder.add(ConsoleRow(self._consoles[console], console, operator, simulated))
         return self._consoles[console]
+
+    def fitter(
+        self, done: Callable[[Trigger | RedbuttonError], None], *, background: bool = False
+    ) -> Fitter:
+        path = self.recorder.log.path
+        return Fitter(path, self.info.uuid, done, background=background, prepare=self.flush)
+
+    def count_attention(self, operators: Iterable[str], seconds: float) -> None:
+        self.watched_seconds += seconds
+        for operator in operators:
+            self._attention[operator] += seconds
+            if self._attention[operator] > _ATTENTION_SECONDS:
+                self.log_attention()
+
+    def log_attention(self) -> None:
+        while self._attention:
+            operator, seconds = self._attention.popitem()
+            self.event("attention", operator=operator, seconds=round(seconds, 3))
 
     def event(self, kind: str, **detail: object) -> None:
         text = msgspec.json.encode(detail).decode()

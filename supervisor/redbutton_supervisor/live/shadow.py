@@ -6,7 +6,6 @@ from typing import Any
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Agreement
-from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.session import Episode, Session
 from redbutton_supervisor.triggers.agreement import Outcome, longest_reaction, outcome
 from redbutton_supervisor.triggers.guard import Guard, Schedule
@@ -23,7 +22,7 @@ class Shadow:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._fitter = Fitter(session, self._take, background=True)
+        self._fitter = session.fitter(self._take, background=True)
         self.close = self._fitter.close
         self.trigger: Trigger | None = None
         self.reason: str | None = None

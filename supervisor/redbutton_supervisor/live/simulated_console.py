@@ -36,4 +36,4 @@ class SimulatedConsole:
             press = Press(str(uuid.uuid4()), *who, episode.number, episode.steps, pressed_at)
             session.press(press, "simulated")
             until = max(until, pressed_at + HOLD_AFTER_PRESS_SECONDS)
-        session.watched_seconds = until
+        session.count_attention([NAME], until - now)

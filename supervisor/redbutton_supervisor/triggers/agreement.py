@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from redbutton_data.episodes import Trajectory, Watch
+from redbutton_data.episodes import EXACT_DELAY, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.triggers.trigger import Delay, Trigger
 
@@ -52,6 +52,8 @@ def decision_frame(trigger: Trigger | None, watch: Watch) -> int:
     """
     if trigger is not None and (judged := verdict(trigger, watch)).outcome == "caught":
         return judged.frame or 0
+    if watch.exact:
+        return int(abs(watch.lags - EXACT_DELAY).argmin())
     delay = trigger.delays.get(watch.operator, Delay()) if trigger else Delay()
     return int(abs(watch.lags - delay.median).argmin())
 

@@ -64,6 +64,8 @@ def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]
         options = msgspec.convert(trigger.origin.get("options", {}), FitOptions)
     except msgspec.ValidationError as error:
         raise RedbuttonError(f"the trigger's origin is damaged: {error}") from error
+    if options.kind == "auto" and len(trigger.rules) == 1 and "presses" in trigger.origin:
+        options = FitOptions(trigger.rules[0].kind)
     folds, pairs = deal_folds([watch.pressed for watch in dataset.watches], _FOLDS), []
     for fold in range(_FOLDS):
         rest, held = (

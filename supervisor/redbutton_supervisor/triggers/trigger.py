@@ -10,9 +10,18 @@ from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
+from redbutton_data.log.reading import SessionReader
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.judging import Follower, Judge
-from redbutton_supervisor.triggers.rules import Arrival, Neighbours, Paired, Rule, Table
+from redbutton_supervisor.triggers.rules import (
+    Arrival,
+    Neighbours,
+    Paired,
+    Rule,
+    Table,
+    Timed,
+    Visits,
+)
 
 FORMAT_VERSION = 1
 _MOST_BYTES = 100 << 20
@@ -119,6 +128,14 @@ class Trigger:
                     return why
         return "a value is not a finite number"
 
+    def explain_at(self, states: Any, actions: Any, step: int) -> str:
+        """Why it stops that step of an episode."""
+        stateless = not any(isinstance(rule, Timed | Visits | Paired) for rule in self.rules)
+        follower = self.follow(states[step if stateless else 0])
+        for at in range(0 if stateless else step):
+            follower.stops(states[at + 1], None if actions is None else actions[at])
+        return self.explain(follower)
+
     def loosened(self, share: float) -> "Trigger":
         """Itself at 0, wider as `share` grows, and with no rule left at 1."""
         if not 0 <= share <= 1:
@@ -165,6 +182,15 @@ def parse_trigger(data: bytes, name: str) -> Trigger:
         return Trigger(file.env_id, file.observation_space, file.rules, file.origin, **extras)
     except (ValueError, OverflowError, RecursionError) as error:
         raise RedbuttonError(f"{name} is not a usable trigger: {error}") from error
+
+
+def logged_trigger(reader: SessionReader) -> Trigger | None:
+    """The latest trigger that was in force in a session."""
+    for detail in reversed(reader.events("trigger") + reader.events("hand_over")):
+        stored = msgspec.json.decode(detail, type=dict[str, msgspec.Raw])["trigger"]
+        if bytes(stored) != b"null":
+            return parse_trigger(bytes(stored), f"the trigger in {reader.log.path}")
+    return None
 
 
 def load_trigger(path: str | Path) -> Trigger:

@@ -1,0 +1,103 @@
+"""`redbutton sessions`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from redbutton.output import show
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import check_writable
+from redbutton_data.log import Log, sessions
+from redbutton_supervisor.link import invitations
+
+
+@dataclass(frozen=True)
+class Changes:
+    name: str | None
+    note: str | None
+    merge: Sequence[Path]
+    extract: Path | None
+    delete: bool
+    yes: bool
+
+
+def one_line(text: str | None) -> str:
+    """Someone's text with nothing in it that a terminal would act on."""
+    return "".join(char if char.isprintable() else " " for char in text or "")
+
+
+def _table(summaries: list[dict[str, Any]]) -> Iterator[str]:
+    forms = {
+        "session": "{session:.8}",
+        "started (UTC)": "{started_at:.16}",
+        "task": "{env_id}",
+        "steps": "{steps:,}",
+        "episodes": "{episodes:,}",
+        "presses": "{presses:,}",
+        "automatic": "{automatic_stops:,}",
+        "minutes": "{minutes_watched:.1f}",
+        "operators": "{operators}",
+        "name": "{name}",
+    }
+    blanked = [{key: "" if value is None else value for key, value in s.items()} for s in summaries]
+    rows = [
+        list(forms),
+        *([one_line(form.format(**s)) for form in forms.values()] for s in blanked),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row, note in zip(rows, ["", *(summary["note"] for summary in blanked)], strict=True):
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        if note:
+            yield f"    {one_line(note)}"
+
+
+def _delete(log: Log, chosen: list[str], yes: bool) -> None:
+    for session in chosen:
+        if invitations.find(session):
+            raise RedbuttonError(f"session {session[:8]} is still running")
+    if not yes:
+        doomed = [summary for summary in sessions.summaries(log) if summary["session"] in chosen]
+        print(
+            *_table(doomed),
+            "Delete for good? [y/N] ",
+            sep="\n",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise RedbuttonError("nothing was deleted; answer y, or pass --yes")
+    sessions.delete(log, chosen)
+
+
+def _ids(log: Log, wanted: Sequence[str]) -> list[str]:
+    return [session.uuid for session in sessions.choose(log, wanted)]
+
+
+def manage(path: Path, wanted: Sequence[str], changes: Changes, as_json: bool) -> int:
+    annotating = changes.name is not None or changes.note is not None
+    if sum(map(bool, (annotating, changes.merge, changes.extract, changes.delete))) > 1:
+        raise RedbuttonError("do one thing at a time: name and note, merge, extract or delete")
+    if (annotating and len(wanted) != 1) or (changes.delete and not wanted):
+        raise RedbuttonError("say which session with --session")
+    for other in changes.merge:
+        with Log(other) as source:
+            chosen = _ids(source, wanted)
+            with Log(path, create=True) as log:
+                sessions.merge(log, source, chosen)
+    with Log(path) as log:
+        chosen = _ids(log, wanted) if wanted or changes.extract else []
+        if annotating:
+            sessions.annotate(log, chosen[0], changes.name, changes.note)
+        elif changes.extract:
+            check_writable(changes.extract)
+            sessions.extract(log, chosen, changes.extract)
+        elif changes.delete:
+            _delete(log, chosen, changes.yes)
+            chosen = []
+        listed = [s for s in sessions.summaries(log) if s["session"] in chosen or not chosen]
+    extracted = [f"Extracted to {changes.extract}."] if changes.extract else []
+    show({"sessions": listed}, [*_table(listed), *extracted], as_json)
+    return 0

@@ -1,0 +1,1 @@
+"""Watching, mending and filming recorded sessions, from the log alone."""

@@ -1,0 +1,70 @@
+"""The report's own figures."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from redbutton.report.findings import Operator
+from redbutton_data.log.reading import SessionReader
+
+_PRESS, _AUTOMATIC, _CURVE = "#e2262c", "#2f7de1", "#30394a"
+_MOST_POINTS, _RATE_BINS = 300, 40
+_STOPS = """
+SELECT episode, source = 'trigger' FROM stops
+WHERE session = ? AND (is_label OR source = 'trigger')
+AND uuid NOT IN (SELECT stop FROM retractions)
+"""
+
+
+def draw_learning(figure: Figure, reader: SessionReader) -> None:
+    """The return with stops marked under it, and beside it the share of episodes stopped."""
+    rows = list(reader.episodes.values())
+    rows = [row for row in rows if row.ending != "unfinished"] or rows
+    numbers, ends, returns = np.array(
+        [(r.episode, r.first_step + r.steps, r.task_return) for r in rows]
+    ).T
+    stops = np.array(reader.log.query(_STOPS, reader.key), int).reshape(-1, 2)
+    curve, rate = figure.subplots(1, 2, sharex=True)
+
+    def binned(values: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
+        _, starts, counts = np.unique(
+            ends * bins // (ends[-1] + 1), return_index=True, return_counts=True
+        )
+        return ends[starts + counts - 1], np.add.reduceat(values, starts) / counts
+
+    curve.plot(
+        *binned(returns, _MOST_POINTS), color=_CURVE, linewidth=1.2, marker="." * (len(rows) < 30)
+    )
+    for automatic, colour, label in ((1, _AUTOMATIC, "automatic stop"), (0, _PRESS, "press")):
+        stopped = np.isin(numbers, stops[stops[:, 1] == automatic, 0])
+        if stopped.any():
+            places = np.unique(ends[stopped] * 600 // (ends[-1] + 1)) * (ends[-1] + 1) / 600
+            bottom = 0.035 * automatic
+            curve.vlines(
+                places,
+                bottom,
+                bottom + 0.035,
+                colour,
+                lw=0.8,
+                transform=curve.get_xaxis_transform(),
+            )
+            shares = binned(stopped.astype(float), min(_RATE_BINS, 1 + len(rows) // 4))
+            rate.plot(*shares, color=colour, label=label, marker=".")
+    curve.margins(y=0.12)
+    curve.set(xlabel="steps", ylabel="return per episode", xlim=(0, None))
+    rate.set(xlabel="steps", ylabel="episodes stopped", ylim=(-0.03, 1.03))
+    rate.xaxis.set_major_formatter(EngFormatter(sep=""))
+    rate.yaxis.set_major_formatter(PercentFormatter(1))
+    if rate.lines:
+        rate.legend(frameon=False)
+
+
+def draw_reactions(figure: Figure, operators: dict[str, Operator]) -> None:
+    axes = figure.subplots()
+    longest = max(max(operator.reactions, default=0) for operator in operators.values())
+    timed = {name: operator.reactions for name, operator in operators.items() if operator.reactions}
+    bins = np.linspace(0, max(1.0, longest), 31).tolist()
+    for times in timed.values():
+        axes.hist(times, bins, alpha=0.6)
+    axes.set(xlabel="seconds from the first bad state to the press", ylabel="presses")
+    axes.legend(axes.containers, [name[:40] for name in timed], frameon=False)

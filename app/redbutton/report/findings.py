@@ -1,0 +1,103 @@
+"""What a log says about one task: its trigger, its operators, and how they agree."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from redbutton_data.episodes import Dataset, Trajectory
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.reading import SessionReader
+from redbutton_supervisor.fitting.fit import fit_trigger
+from redbutton_supervisor.triggers.agreement import verdict
+from redbutton_supervisor.triggers.evaluation import Evaluation, Share, evaluate
+from redbutton_supervisor.triggers.trigger import Trigger, logged_trigger
+
+_MOST_EPISODES, _MOST_STEPS, _MOST_AUTOMATIC = 400, 80_000, 100
+_JUDGED = """
+SELECT episode, steps FROM episodes AS e WHERE session = ?1 AND (
+    EXISTS (SELECT 1 FROM frames WHERE session = ?1 AND episode = e.episode AND watched)
+    OR EXISTS (SELECT 1 FROM stops WHERE session = ?1 AND episode = e.episode AND is_label))
+"""
+_AUTOMATIC = "SELECT episode FROM stops WHERE session = ? AND source = 'trigger'"
+_OPERATORS = """
+SELECT operator, sum(presses), sum(minutes) FROM attention WHERE session = ? GROUP BY operator
+"""
+
+
+@dataclass
+class Operator:
+    presses: int = 0
+    minutes: float = 0.0
+    reactions: list[float] = field(default_factory=list)
+    """From where the trigger fires to each press that it explains, in seconds."""
+    agreed: list[bool] = field(default_factory=list)
+    """For each episode, whether the trigger decided as they did."""
+
+    @property
+    def with_trigger(self) -> Share:
+        return Share.measure(sum(self.agreed), len(self.agreed))
+
+
+class Findings:
+    """A large log is judged on a seeded sample of its watched episodes."""
+
+    def __init__(self, readers: list[SessionReader], trigger: Trigger | None) -> None:
+        self.dataset: Dataset = readers[0].empty_dataset()
+        self.operators: dict[str, Operator] = defaultdict(Operator)
+        self._shared: dict[tuple[str, str], list[bool]] = defaultdict(list)
+        self.automatic: list[Trajectory] = []
+        """The lead-ups to some of the automatic stops."""
+        self._read(readers)
+        self.trigger, self.origin = trigger, "The trigger that was named"
+        self.problem: str | None = None
+        self.evaluation: Evaluation | None = None
+        if self.trigger is None:
+            self.trigger = next(filter(None, map(logged_trigger, reversed(readers))), None)
+            self.origin = "The latest trigger that was in force"
+        try:
+            if self.trigger is None:
+                self.origin = "A trigger fitted for this report"
+                self.trigger = fit_trigger(self.dataset)
+            self.evaluation = evaluate(self.trigger, self.dataset)
+        except RedbuttonError as error:
+            self.problem = str(error)
+        if self.trigger and self.evaluation:
+            self._judge(self.trigger)
+
+    def _read(self, readers: list[SessionReader]) -> None:
+        judged = [(r, *row) for r in readers for row in r.log.query(_JUDGED, r.key)]
+        order = np.random.default_rng(0).permutation(len(judged))[:_MOST_EPISODES]
+        within = np.cumsum([judged[index][2] for index in order]) <= _MOST_STEPS
+        within[:60] = True
+        self.watched, self.sampled = len(judged), int(within.sum())
+        for reader, episode, _ in (judged[index] for index in sorted(order[within])):
+            watches = reader.watches(episode)
+            self.dataset.watches += watches
+            # A watch that someone else's stop cut short says nothing about its operator.
+            decided = [w for w in watches if w.pressed or w.until > w.times[-1]]
+            for one, other in itertools.combinations(sorted(decided, key=lambda w: w.operator), 2):
+                if one.operator != other.operator:
+                    self._shared[one.operator, other.operator].append(one.pressed == other.pressed)
+        stopped = [(r, episode) for r in readers for (episode,) in r.log.query(_AUTOMATIC, r.key)]
+        for reader, episode in stopped[:: 1 + len(stopped) // _MOST_AUTOMATIC]:
+            self.automatic += [stretch.trajectory for stretch in reader.stretches(episode)[-1:]]
+        for reader in readers:
+            self.dataset.reaction_checks |= reader.empty_dataset().reaction_checks
+            for name, presses, minutes in reader.log.query(_OPERATORS, reader.info.uuid):
+                self.operators[name].presses += presses
+                self.operators[name].minutes += minutes
+
+    def _judge(self, trigger: Trigger) -> None:
+        for watch in self.dataset.watches:
+            operator, (outcome, _, lead) = self.operators[watch.operator], verdict(trigger, watch)
+            if outcome != "unknown":
+                operator.agreed.append(outcome in ("caught", "quiet"))
+            if outcome == "caught" and lead is not None and not watch.exact:
+                operator.reactions.append(lead)
+
+    @property
+    def pairs(self) -> dict[tuple[str, str], Share]:
+        """For two operators who judged the same episodes: how often both pressed, or neither."""
+        return {pair: Share.measure(sum(same), len(same)) for pair, same in self._shared.items()}

@@ -1,0 +1,90 @@
+"""A log's episodes with their stop flags, for export in any format."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from redbutton_data.datasets.arrays import Array
+from redbutton_data.datasets.sidecar import Sidecar, StoredWatch
+from redbutton_data.episodes import EXACT_DELAY, Watch
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.reading import SessionReader, Stretch
+
+
+class Exported(NamedTuple):
+    """One stored stretch of an episode."""
+
+    session: str
+    episode: int
+    stretch: Stretch
+    ending: str
+    """The episode's, if the stretch reaches it."""
+    watches: list[Watch]
+    is_demonstration: bool
+
+    def flag(self, ending: str) -> Array:
+        """For each state, whether the episode ended there in that way."""
+        flags = np.zeros(len(self.stretch.trajectory.states), bool)
+        flags[-1] = self.ending == ending
+        return flags
+
+    def pressed(self, watches: Sequence[Watch] | None = None) -> Array:
+        """For each state, whether a press came while it was on screen, or a mark was put on it."""
+        flags = np.zeros(len(self.stretch.trajectory.states), bool)
+        for watch in self.watches if watches is None else watches:
+            frame = abs(watch.lags - EXACT_DELAY).argmin() if watch.exact else -1
+            flags[watch.steps[frame]] |= watch.pressed
+        return flags
+
+
+class Export:
+    """Iterating gives the episodes, one at a time, and fills in `sidecar`."""
+
+    def __init__(self, readers: Sequence[SessionReader]) -> None:
+        kinds = {(r.info.env_id, r.info.observation_space.size) for r in readers}
+        if len(kinds) > 1:
+            names = " and ".join(sorted(env_id for env_id, _ in kinds))
+            raise RedbuttonError(f"the sessions mix {names}; choose with --env or --session")
+        self._readers, info = readers, readers[0].info
+        self.env_id, self.space, self.actions = (
+            info.env_id,
+            info.observation_space,
+            info.action_space,
+        )
+        self.sidecar = Sidecar(self.env_id, self.space, self.actions, {})
+        for reader in readers:
+            for operator, seconds in reader.empty_dataset().reaction_checks.items():
+                self.sidecar.reaction_checks.setdefault(operator, []).extend(seconds)
+        self.episodes = self.steps = 0
+
+    def __iter__(self) -> Iterator[Exported]:
+        for reader in self._readers:
+            for episode, row in reader.episodes.items():
+                stretches = reader.stretches(episode)
+                watches = reader.watches(episode, stretches)
+                for stretch in (stretch for stretch in stretches if len(stretch.rewards)):
+                    ending = row.ending if stretch.last_step == row.steps else "unfinished"
+                    own = [watch for watch in watches if watch.trajectory is stretch.trajectory]
+                    whole = reader.is_demonstration(episode, stretch)
+                    self._count(stretch, own, whole)
+                    yield Exported(reader.info.uuid, episode, stretch, ending, own, whole)
+        if not self.episodes:
+            raise RedbuttonError("no steps are stored in those sessions; see --keep-all")
+
+    def _count(self, stretch: Stretch, watches: list[Watch], whole: bool) -> None:
+        self.sidecar.watches += [
+            StoredWatch(
+                self.episodes,
+                w.operator,
+                w.steps.tolist(),
+                w.times.tolist(),
+                w.until,
+                w.pressed,
+                w.exact,
+            )
+            for w in watches
+        ]
+        self.sidecar.demonstrations += [self.episodes] * whole
+        self.episodes += 1
+        self.steps += len(stretch.rewards)
