@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Iterator
 
+from redbutton.console.button import BURST_SECONDS, LATE_PRESS_SECONDS
 from redbutton.replay.episode import EpisodeView
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.labels import Relabeller
@@ -39,7 +40,7 @@ class Player:
         self.playing = self.supervising = False
         self.speed = 1.0
         self.message = ""
-        self._due = 0.0
+        self._due, self._pressed_at = 0.0, -math.inf
         self._seen: list[tuple[int, float]] = []
         self._search: Iterator[None] | None = None
         self.view = EpisodeView(reader, self.stored[0], trigger)
@@ -149,7 +150,8 @@ class Player:
 
     def press(self, now: float) -> None:
         """While supervising: a press as in the live console, with its reaction delay."""
-        if self._seen and now - self._seen[0][1] > 0.15:
+        repeat, self._pressed_at = now - self._pressed_at < BURST_SECONDS, now
+        if self._seen and not repeat and now - self._seen[0][1] > LATE_PRESS_SECONDS:
             self._finish_episode(now)
 
     def add_stop(self) -> None:

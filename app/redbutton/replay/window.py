@@ -18,6 +18,7 @@ from redbutton_supervisor.triggers.trigger import Trigger
 
 _DEGREES_A_PIXEL = 0.3
 _ZOOM = 1.12
+_REPEATING = ("left", "right", "up", "down")
 
 
 class ReplayWindow:
@@ -31,6 +32,7 @@ class ReplayWindow:
         self._fitted: list[Trigger | RedbuttonError] = []
         self._films: list[subprocess.Popen[str]] = []
         self._orbit = Orbit()
+        self._held: set[str] = set()
         self._dragging: str | None = None
         self._clip: dict[str, tuple[int, int]] = {}
         self._painted: tuple[int, int, Size, tuple[int, ...], Orbit] | None = None
@@ -107,11 +109,14 @@ class ReplayWindow:
         player = self._player
         if event.kind == "blur" and player.supervising:
             player.playing = False
-        elif event.kind == "up" and event.control == MOUSE:
-            self._dragging = None
+        elif event.kind == "up":
+            self._held.discard(event.control)
+            self._dragging = None if event.control == MOUSE else self._dragging
         elif event.kind == "drag" or (event.kind == "down" and event.control == MOUSE):
             self._use_mouse(event)
-        elif event.kind == "down":
+        elif event.kind == "down" and event.control not in self._held:
+            if not event.control.endswith(_REPEATING):
+                self._held.add(event.control)
             player.message = ""
             player.cancel_search()
             if event.control.startswith("wheel/"):

@@ -8,7 +8,7 @@ from redbutton.report.findings import Operator
 from redbutton_data.log.reading import SessionReader
 
 _PRESS, _AUTOMATIC, _CURVE = "#e2262c", "#2f7de1", "#30394a"
-_MOST_POINTS, _RATE_BINS = 300, 40
+_MOST_POINTS, _RATE_BINS = 120, 40
 _STOPS = """
 SELECT episode, source = 'trigger' FROM stops
 WHERE session = ? AND (is_label OR source = 'trigger')
@@ -56,7 +56,7 @@ def draw_learning(figure: Figure, reader: SessionReader) -> None:
     rate.xaxis.set_major_formatter(EngFormatter(sep=""))
     rate.yaxis.set_major_formatter(PercentFormatter(1))
     if rate.lines:
-        rate.legend(frameon=False)
+        rate.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
 
 
 def draw_reactions(figure: Figure, operators: dict[str, Operator]) -> None:
