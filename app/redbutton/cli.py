@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from redbutton import cli_options as shared
+from redbutton.output import bad_input_exits
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG
 
@@ -299,9 +300,8 @@ def main() -> None:
         return
     if not arguments or (arguments[0].startswith("--") and arguments[0] != "--help"):
         arguments.insert(0, "run")
-    try:
-        sys.exit(app(arguments, prog_name="redbutton", standalone_mode=False))
-    except (RedbuttonError, typer.TyperException) as error:
-        text = error.format_message() if isinstance(error, typer.TyperException) else str(error)
-        print(f"redbutton: {' '.join(text.split())}", file=sys.stderr)
-        sys.exit(2)
+    with bad_input_exits():
+        try:
+            sys.exit(app(arguments, prog_name="redbutton", standalone_mode=False))
+        except typer.TyperException as error:
+            raise RedbuttonError(error.format_message()) from error

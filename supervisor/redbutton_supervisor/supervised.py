@@ -49,6 +49,7 @@ Operator = Literal["console", "simulated", "none"]
 _LIBRARIES = ("redbutton", "gymnasium", "mujoco", "numpy", "stable-baselines3", "torch")
 # While training, a lock that another process holds must not hold up the next press for long.
 _PATIENCE_SECONDS = 0.2
+_LAST_PATIENCE_SECONDS = 120.0
 
 
 class SupervisedEnv(StopWrapper):
@@ -141,8 +142,8 @@ class SupervisedEnv(StopWrapper):
         self._shadow = Shadow(self.session) if operator == "console" else None
         self._simulated = SimulatedConsole(self.session, simulated) if simulated else None
         self._link = None
+        log.set_patience(_PATIENCE_SECONDS)
         if self._shadow is not None:
-            log.set_patience(_PATIENCE_SECONDS)
             learner = str(info.settings.get("algo", ""))
             welcome = protocol.Welcome(
                 info.uuid, info.env_id, learner, profile.advice, str(log.path), capture.scene
@@ -256,7 +257,7 @@ class SupervisedEnv(StopWrapper):
         session.log_attention()
         session.event("closed", watched_seconds=session.watched_seconds)
         with session.recorder.log as log:
-            log.set_patience(10.0)
+            log.set_patience(_LAST_PATIENCE_SECONDS)
             session.flush()
 
     def close(self) -> None:

@@ -1,5 +1,7 @@
 """The stop path and what it records, with a simulated operator."""
 
+import sqlite3
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -100,6 +102,15 @@ def test_what_counts_as_evidence(db):
     ]
     chances = [watch.until - watch.times[-1] for watch in watches]
     assert chances == pytest.approx([1.0, 0.02, 0, 0]), "only a natural end was held on screen"
+
+
+def test_training_outlasts_a_locked_log_and_loses_nothing(db):
+    with redbutton.Supervised(Corridor(), db, operator=punctual(10)) as env:
+        other = sqlite3.connect(db)
+        other.execute("BEGIN IMMEDIATE")
+        play(env, 3)
+        other.close()
+    assert value(db, "SELECT count(*) FROM stops") == 3
 
 
 def test_stop_reward_by_hand():

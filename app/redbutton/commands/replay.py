@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pygame
 
-from redbutton.commands.sessions import one_line
 from redbutton.console.chooser import Chooser, Entry
 from redbutton.console.live import operator_name
 from redbutton.console.window import Window, has_display, open_window
-from redbutton.output import show
+from redbutton.output import one_line, show
 from redbutton.replay.player import Player
 from redbutton.replay.window import ReplayWindow
 from redbutton_data.errors import RedbuttonError

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from redbutton.output import show
+from redbutton.output import one_line, show
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_writable
 from redbutton_data.log import Log, sessions
@@ -21,11 +21,6 @@ class Changes:
     extract: Path | None
     delete: bool
     yes: bool
-
-
-def one_line(text: str | None) -> str:
-    """Someone's text with nothing in it that a terminal would act on."""
-    return "".join(char if char.isprintable() else " " for char in text or "")
 
 
 def _table(summaries: list[dict[str, Any]]) -> Iterator[str]:

@@ -35,10 +35,10 @@ class Words(NamedTuple):
 
 def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
     """Why the picture is not moving, if it is not."""
-    if state.mode == "finished":
-        return None
     if state.failure:
         return Words("Training cannot go on", state.failure, theme.RED_LIGHT)
+    if state.mode == "finished":
+        return None
     if state.frame is None:
         title = "Starting the learner…" if state.linked(now) else "Waiting for the trainer…"
         return Words(title, "The picture will appear here.", theme.MUTED)

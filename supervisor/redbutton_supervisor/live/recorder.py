@@ -9,6 +9,10 @@ from redbutton_data.log import Log
 from redbutton_data.log.rows import Row
 
 
+class LogBusyError(RedbuttonError):
+    """Another process holds the log's write lock, as a long merge does."""
+
+
 class Recorder:
     """Any thread may add rows and any may flush. Rows that fail to save wait for the next try."""
 
@@ -29,6 +33,8 @@ class Recorder:
             try:
                 self.log.append(self._session, rows)
             except sqlite3.Error as error:
-                raise RedbuttonError(f"cannot write the log {self.log.path}: {error}") from error
+                busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
+                kind = LogBusyError if busy else RedbuttonError
+                raise kind(f"cannot write the log {self.log.path}: {error}") from error
             for _ in rows:
                 self._waiting.popleft()

@@ -1,5 +1,6 @@
 """The state that the training thread and the link thread share: episodes, latch and record."""
 
+import contextlib
 import time
 import uuid
 from collections import defaultdict, deque
@@ -28,13 +29,14 @@ from redbutton_supervisor.link.protocol import CurvePoint, Frame, Notice, Notice
 from redbutton_supervisor.live.curve import ReturnCurve
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.gate import Gate
-from redbutton_supervisor.live.recorder import Recorder
+from redbutton_supervisor.live.recorder import LogBusyError, Recorder
 from redbutton_supervisor.triggers.trigger import Trigger
 
 HOLD_AFTER_PRESS_SECONDS = 0.35
 _LEAD_UP_SECONDS = 2.0
 _GLIMPSE_SECONDS = 1 / 15
 _FLUSH_SECONDS = 0.5
+_BUSY_LOG_SECONDS = 30.0
 _ATTENTION_SECONDS = 20.0
 _SIMULATED_PICTURE_SECONDS = 60.0
 """A simulated operator needs no pictures, and rendering them all would slow it many times."""
@@ -262,7 +264,16 @@ class Session:
         self, done: Callable[[Trigger | RedbuttonError], None], *, background: bool = False
     ) -> Fitter:
         path = self.recorder.log.path
-        return Fitter(path, self.info.uuid, done, background=background, prepare=self.flush)
+        return Fitter(
+            path, self.info.uuid, done, background=background, prepare=self._flush_patiently
+        )
+
+    def _flush_patiently(self) -> None:
+        deadline = time.monotonic() + _BUSY_LOG_SECONDS
+        while time.monotonic() < deadline:
+            with contextlib.suppress(LogBusyError):
+                return self.flush()
+        return self.flush()
 
     def count_attention(self, operators: Iterable[str], seconds: float) -> None:
         self.watched_seconds += seconds
@@ -299,6 +310,7 @@ class Session:
             try:
                 self.flush()
             except RedbuttonError as error:
-                if self.on_frame is None:
-                    raise
-                self.notify("problem", str(error))
+                if self.on_frame is None and not isinstance(error, LogBusyError):
+                    raise  # Nobody is there to cure it, and the rows would pile up.
+                if self.on_frame is not None:
+                    self.notify("problem", str(error))
