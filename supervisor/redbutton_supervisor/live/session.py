@@ -311,6 +311,6 @@ class Session:
                 self.flush()
             except RedbuttonError as error:
                 if self.on_frame is None and not isinstance(error, LogBusyError):
-                    raise  # Nobody is there to cure it, and the rows would pile up.
+                    raise  # Nobody is there to cure it.
                 if self.on_frame is not None:
                     self.notify("problem", str(error))
