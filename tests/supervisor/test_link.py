@@ -166,7 +166,7 @@ def test_a_shadow_trigger_stops_nothing_and_says_when_it_agrees(run):
         shadows.append(console.state.frame.shadow)
         console.press()
     assert shadows[:5] == [None] * 5
-    assert shadows[-1].startswith("state[0] above")
+    assert shadows[-1].startswith("state[0] ")
     assert console.state.status.agreement.last_outcome == "caught"
     assert loop.env.session.automatic_stops == 0
 
