@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from redbutton_supervisor.triggers.evaluation import Evaluation, Share, evaluate
 from redbutton_supervisor.triggers.trigger import Trigger, logged_trigger
 
 _MOST_EPISODES, _MOST_STEPS, _MOST_AUTOMATIC = 400, 80_000, 100
+_PRESSES_TO_FIT = 40
 _JUDGED = """
 SELECT episode, steps FROM episodes AS e WHERE session = ?1 AND (
     EXISTS (SELECT 1 FROM frames WHERE session = ?1 AND episode = e.episode AND watched)
@@ -59,7 +60,10 @@ class Findings:
         try:
             if self.trigger is None:
                 self.origin = "A trigger fitted for this report"
-                self.trigger = fit_trigger(self.dataset)
+                # With episodes to spare, some are fitted and the others are held out.
+                stride = max(1, self.dataset.presses // _PRESSES_TO_FIT)
+                some = replace(self.dataset, watches=self.dataset.watches[::stride])
+                self.trigger = fit_trigger(some)
             self.evaluation = evaluate(self.trigger, self.dataset)
         except RedbuttonError as error:
             self.problem = str(error)
