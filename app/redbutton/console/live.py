@@ -98,9 +98,8 @@ class LiveConsole:
             if event.control == MOUSE or self._bindings.action(event.control) is Action.STOP:
                 self._aside.press(now)
         elif event.kind == "down":
-            state.focused |= (
-                event.device == "keyboard"
-            )  # With no window manager, nothing else says.
+            # With no window manager, a key's arrival is the only sign of the focus.
+            state.focused |= event.device == "keyboard"
             clicked = event.control == MOUSE
             action = (
                 self._screen.action_at(event.position)

@@ -13,8 +13,10 @@ from redbutton_supervisor.link.protocol import FASTEST, SLOWEST
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _STOPS = """
-SELECT episode, shown_step, source = 'trigger' FROM stops
-WHERE session = ? AND uuid NOT IN (SELECT stop FROM retractions) ORDER BY 1, 2
+SELECT iif(is_label, episode, applied_episode) AS place, iif(is_label, shown_step, applied_step),
+    source = 'trigger'
+FROM stops WHERE session = ? AND place IS NOT NULL AND uuid NOT IN (SELECT stop FROM retractions)
+ORDER BY 1, 2
 """
 _NO_LABEL = "This episode has no press or mark."
 # One look-up for each episode, where DISTINCT would read every row.

@@ -200,7 +200,7 @@ class Session:
         if episode.number >= 0:
             self.recorder.add(episode.row())
             automatic = episode.stop is not None and episode.stop.source == "trigger"
-            pressed = episode.stop is not None and not automatic
+            pressed = episode.press is not None or (episode.stop is not None and not automatic)
             self.curve.add(
                 CurvePoint(self.steps, 1, episode.task_return, int(pressed), int(automatic))
             )
