@@ -1,8 +1,10 @@
 """Writing a file so that a crash leaves either the old contents or the new."""
 
+import contextlib
 import os
+import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from redbutton_data.errors import RedbuttonError
@@ -10,22 +12,33 @@ from redbutton_data.errors import RedbuttonError
 DEFAULT_LOG = Path("runs/redbutton.db")
 
 
-def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> None:
-    """Replace `path` durably. A private file is readable by its owner alone from the start."""
+@contextlib.contextmanager
+def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Yields where to build a file or folder, which takes the place of `path` only if finished."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    mode = 0o600 if private else 0o666
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
         try:
-            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(contents)
-                file.flush()
-                os.fsync(file.fileno())
+            yield partial
             partial.replace(path)
         finally:
+            if partial.is_dir():
+                shutil.rmtree(partial)
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise RedbuttonError(f"cannot write {path}: {error.strerror}") from error
+        raise RedbuttonError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> None:
+    """Replace `path` durably. A private file is readable by its owner alone from the start."""
+    mode = 0o600 if private else 0o666
+    with (
+        replacing(path, private=private) as partial,
+        open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+    ):
+        file.write(contents)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def check_writable(path: Path, keep: Iterable[str | Path] = ()) -> None:

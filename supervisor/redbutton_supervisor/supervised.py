@@ -5,7 +5,6 @@ import datetime
 import importlib.metadata
 import math
 import platform
-import sqlite3
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG
 from redbutton_data.log import Log
 from redbutton_data.log.rows import Ending, SessionInfo
+from redbutton_data.log.sessions import writing
 from redbutton_supervisor.capture import capture_for
 from redbutton_supervisor.link import protocol, spool
 from redbutton_supervisor.live.autopilot import Autopilot, OnStall, check_stall_settings
@@ -120,11 +120,12 @@ class SupervisedEnv(StopWrapper):
         )
         log = Log(db, create=True)
         try:
-            spool.recover(log)
-            recorder = Recorder(log, log.add_session(info, capture.scene))
-        except sqlite3.Error as error:
+            with writing(log):
+                spool.recover(log)
+                recorder = Recorder(log, log.add_session(info, capture.scene))
+        except RedbuttonError:
             log.close()
-            raise RedbuttonError(f"cannot write the log {db}: {error}") from error
+            raise
         mode: protocol.Mode = "automatic" if operator == "none" else "watching"
         gate = Gate(mode, info.step_seconds, speed, real_time=operator == "console")
         self.session = Session(info, recorder, gate, capture, keep_all)
@@ -286,8 +287,7 @@ def _check_settings(
     known = isinstance(operator, SimulatedOperator) or operator in ("console", "simulated", "none")
     if not known:
         raise RedbuttonError(f"the operator must be console, simulated or none, not {operator!r}")
-    if not protocol.SLOWEST <= speed <= protocol.FASTEST:
-        raise RedbuttonError(f"the speed must be from 1/16 to 16, not {speed}")
+    protocol.check_speed(speed)
     if not 0 <= hold <= 60:
         raise RedbuttonError(f"the hold must be from 0 to 60 seconds, not {hold}")
     if presses is not None and presses < 1:

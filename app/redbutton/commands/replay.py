@@ -17,7 +17,7 @@ from redbutton_data.files import check_writable
 from redbutton_data.log import Log, sessions
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import SessionInfo
-from redbutton_supervisor.link.protocol import FASTEST, SLOWEST
+from redbutton_supervisor.link.protocol import check_speed
 from redbutton_supervisor.triggers.trigger import Trigger, load_trigger, logged_trigger
 
 
@@ -105,8 +105,7 @@ def replay(
     name: str | None,
     as_json: bool,
 ) -> int:
-    if not SLOWEST <= start.speed <= FASTEST:
-        raise RedbuttonError(f"the speed must be from 1/16 to 16, not {start.speed}")
+    check_speed(start.speed)
     trigger = load_trigger(trigger_file) if trigger_file else None
     with Log(path) as log:
         if save is None:

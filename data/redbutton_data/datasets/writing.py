@@ -3,9 +3,7 @@
 import itertools
 import json
 import re
-import shutil
 import statistics
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +19,7 @@ from redbutton_data.datasets.exporting import Export, Exported
 from redbutton_data.datasets.tables import is_state_column
 from redbutton_data.episodes import Watch
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import replacing
 from redbutton_data.spaces import Space
 
 _EPISODES_A_CHUNK = 200
@@ -204,16 +203,9 @@ def write_dataset(export: Export, path: Path) -> str:
         )
     if write is None and path.exists():
         raise RedbuttonError(f"{path} exists already")
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
         if write is None:
             _write_minari(export, partial, path.name)
         else:
             write(export, partial)
-        partial.replace(path)
-    except OSError as error:
-        raise RedbuttonError(f"cannot write {path}: {error}") from error
-    finally:
-        shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
     return "minari" if write is None else path.suffix.lower()[1:]

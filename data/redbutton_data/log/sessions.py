@@ -2,12 +2,12 @@
 
 import contextlib
 import sqlite3
-import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import replacing
 from redbutton_data.log.rows import TABLES, EpisodeRow, EventRow, SessionInfo
 from redbutton_data.log.store import Log
 
@@ -109,11 +109,6 @@ def extract(source: Log, sessions: Sequence[str], path: Path) -> None:
     """Write a new log that is one file, with no write-ahead log beside it."""
     if path.exists():
         raise RedbuttonError(f"{path} exists already; choose another name, or use --merge")
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        with Log(partial, create=True) as target:
-            target.query("PRAGMA journal_mode = DELETE")
-            merge(target, source, sessions)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as partial, Log(partial, create=True) as target:
+        target.query("PRAGMA journal_mode = DELETE")
+        merge(target, source, sessions)

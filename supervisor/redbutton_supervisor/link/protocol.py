@@ -206,6 +206,11 @@ class ProtocolError(RedbuttonError):
     pass
 
 
+def check_speed(speed: float) -> None:
+    if not SLOWEST <= speed <= FASTEST:
+        raise RedbuttonError(f"the speed must be from 1/16 to 16, not {speed}")
+
+
 def encode(message: Message) -> bytes:
     return bytes([VERSION]) + msgspec.msgpack.encode(message)
 
