@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import redbutton_trainer  # noqa: F401
 
 if TYPE_CHECKING:
-    from redbutton.estop import EStop
+    from redbutton.comparing import compare
     from redbutton.fitting import fit
     from redbutton.supervised import Supervised
     from redbutton_data.errors import RedbuttonError
     from redbutton_supervisor.live.autopilot import TriggerStalled
     from redbutton_supervisor.simulated import SimulatedOperator
     from redbutton_supervisor.triggers.trigger import Trigger, load_trigger
+    from redbutton_trainer.estop import EStop
 
 __all__ = [
     "EStop",
@@ -25,6 +26,7 @@ __all__ = [
     "Supervised",
     "Trigger",
     "TriggerStalled",
+    "compare",
     "fit",
     "load_trigger",
 ]
@@ -33,7 +35,8 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # It would go to stdou
 
 # Loaded on first use, so that the command line starts quickly.
 _HOMES = {
-    "EStop": "redbutton.estop",
+    "EStop": "redbutton_trainer.estop",
+    "compare": "redbutton.comparing",
     "fit": "redbutton.fitting",
     "TriggerStalled": "redbutton_supervisor.live.autopilot",
     "RedbuttonError": "redbutton_data.errors",

@@ -1,6 +1,7 @@
 """The command line. It imports nothing heavy until a command runs."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,7 +12,7 @@ from typer import Argument, Option
 from redbutton import cli_options as shared
 from redbutton.output import bad_input_exits
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import DEFAULT_LOG
+from redbutton_data.files import DEFAULT_LOG, DEFAULT_STORE
 
 if TYPE_CHECKING:
     from redbutton.sources import SourceOptions
@@ -50,6 +51,7 @@ def _settings(options: dict[str, Any]) -> "TrainSettings":
         "env_id": options["env"],
         "env_args": _pairs(options["env_arg"]),
         "hyperparameters": _pairs(options["hyper"]),
+        "demos": tuple(map(str, options["demos"] or ())),
     }
     given: dict[str, Any] = {
         name: str(value) if isinstance(value, Path) else value
@@ -70,6 +72,8 @@ def run(
     out: shared.Out = None,
     env_arg: shared.EnvArg = None,
     hyper: shared.Hyper = None,
+    demos: shared.LearnFrom = None,
+    demo_ratio: shared.DemoRatio = None,
     trigger: shared.TriggerFile = None,
     stop_reward: shared.StopReward = None,
     presses: shared.Presses = None,
@@ -83,6 +87,7 @@ def run(
     keep_all: shared.KeepAll = False,
     eval_episodes: shared.EvalEpisodes = None,
     tensorboard: shared.TensorBoard = None,
+    ray: shared.Ray = None,
     name: shared.Name = None,
     as_json: shared.Json = False,
 ) -> int:
@@ -109,6 +114,8 @@ def train(
     out: shared.Out = None,
     env_arg: shared.EnvArg = None,
     hyper: shared.Hyper = None,
+    demos: shared.LearnFrom = None,
+    demo_ratio: shared.DemoRatio = None,
     trigger: shared.TriggerFile = None,
     stop_reward: shared.StopReward = None,
     presses: shared.Presses = None,
@@ -122,6 +129,7 @@ def train(
     keep_all: shared.KeepAll = False,
     eval_episodes: shared.EvalEpisodes = None,
     tensorboard: shared.TensorBoard = None,
+    ray: shared.Ray = None,
     as_json: shared.Json = False,
 ) -> int:
     """Run the trainer alone."""
@@ -142,6 +150,34 @@ def console(
     from redbutton.commands.run import console
 
     return console(address, name, as_json)
+
+
+@app.command()
+def record(
+    env: Annotated[str, Argument(help="A Gymnasium id.")],
+    expert: Annotated[bool, Option("--expert", help="Let the built-in planner play.")] = False,
+    episodes: Annotated[
+        int | None,
+        Option(min=1, max=1_000_000, help="Finish after keeping this many. For --expert: 100."),
+    ] = None,
+    sloppiness: Annotated[
+        float, Option(help="The share of the planner's moves that are random.")
+    ] = 0.0,
+    speed: shared.Speed = None,
+    repeat: Annotated[
+        int, Option(min=1, max=100, help="Hold each action for this many steps.")
+    ] = 1,
+    seed: Annotated[int | None, Option(min=0, max=2**31 - 1, help="Default: a new one.")] = None,
+    db: shared.Db = None,
+    env_arg: shared.EnvArg = None,
+    name: shared.Name = None,
+    as_json: shared.Json = False,
+) -> int:
+    """Play demonstrations with the keyboard or a gamepad, or have a planner play them."""
+    from redbutton.commands.record import Recording, record
+
+    how = Recording(expert, episodes, sloppiness, speed, repeat, seed, name)
+    return record(env, _pairs(env_arg), db or DEFAULT_LOG, how, as_json)
 
 
 def _reading(options: dict[str, Any]) -> "SourceOptions":
@@ -193,9 +229,7 @@ def evaluate(
     context: typer.Context,
     trigger: Annotated[Path, Argument(help="A trigger file.")],
     sources: shared.Sources = None,
-    plot: Annotated[
-        Path | None, Option(help="A .png, .svg or .pdf. Default: beside the trigger.")
-    ] = None,
+    plot: shared.Plot = None,
     demos: shared.Demos = None,
     env: shared.SourceEnv = None,
     env_arg: shared.EnvArg = None,
@@ -208,6 +242,69 @@ def evaluate(
     from redbutton.commands.evaluate import evaluate
 
     return evaluate(trigger, sources or [], demos or [], plot, _reading(context.params), as_json)
+
+
+@app.command()
+def compare(
+    context: typer.Context,
+    env: Annotated[str, Argument(help="A Gymnasium id.")],
+    trigger: Annotated[Path, Option(help="The trigger to try.")],
+    seeds: shared.Seeds = None,
+    target: Annotated[
+        float | None, Option(help="The score to time. Default: 80% of the way to the best.")
+    ] = None,
+    plot: shared.Plot = None,
+    algo: shared.Algo = None,
+    steps: shared.Steps = None,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    env_arg: shared.EnvArg = None,
+    hyper: shared.Hyper = None,
+    demos: shared.LearnFrom = None,
+    demo_ratio: shared.DemoRatio = None,
+    stop_reward: shared.StopReward = None,
+    grow_over: shared.GrowOver = None,
+    lift_at: shared.LiftAt = None,
+    eval_episodes: Annotated[int | None, Option(help="For each evaluation. Default: 3.")] = None,
+    jobs: shared.Jobs = None,
+    ray: shared.Ray = None,
+    store: shared.Store = DEFAULT_STORE,
+    fresh: shared.Fresh = False,
+    as_json: shared.Json = False,
+) -> int:
+    """Train with and without a trigger over many seeds, and say whether it helps."""
+    from redbutton.commands.compare import compare
+    from redbutton_trainer.experiments.sweep import Sweep
+
+    sweep = Sweep(store, jobs, ray, fresh)
+    return compare(_settings(context.params), sweep, seeds, target, plot, as_json)
+
+
+@app.command()
+def reproduce(
+    names: Annotated[
+        list[str] | None,
+        Argument(
+            help="figure2, figure3, kinds, presses, figure4, cheetah, hopper, room, r2d3, "
+            "demo-ratio, exploration, few-demos or r2d3-estop. Default: all, which takes hours."
+        ),
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for plots and numbers.")] = Path("figures"),
+    seeds: shared.Seeds = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps of each run.")] = None,
+    full: Annotated[bool, Option("--full", help="At the papers' own scale.")] = False,
+    jobs: shared.Jobs = None,
+    ray: shared.Ray = None,
+    store: shared.Store = DEFAULT_STORE,
+    fresh: shared.Fresh = False,
+    as_json: shared.Json = False,
+) -> int:
+    """Run the papers' experiments, and draw their figures."""
+    from redbutton.commands.reproduce import reproduce
+    from redbutton_trainer.experiments.figure import Scale
+    from redbutton_trainer.experiments.sweep import Sweep
+
+    scale = Scale(Sweep(store, jobs, ray, fresh), seeds, steps, full)
+    return reproduce(names or (), out, scale, as_json)
 
 
 @app.command()
@@ -300,6 +397,10 @@ def main() -> None:
         return
     if not arguments or (arguments[0].startswith("--") and arguments[0] != "--help"):
         arguments.insert(0, "run")
+    if "--ray" in arguments:  # Its value is optional, which typer cannot say.
+        after = arguments.index("--ray") + 1
+        if not re.fullmatch(r"auto|local|.+:\d+", "".join(arguments[after : after + 1])):
+            arguments.insert(after, "local")
     with bad_input_exits():
         try:
             sys.exit(app(arguments, prog_name="redbutton", standalone_mode=False))

@@ -1,16 +1,27 @@
 """Options and arguments that several commands share."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
+
+
+def share(text: str) -> float:
+    above, _, below = text.partition("/")
+    return float(above) / (float(below or 1) or math.nan)
+
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Name = Annotated[
     str | None, Option(help="The operator's name in the log. Default: the login name.")
 ]
 Algo = Annotated[
-    str | None, Option(help="q-learning, dqn, ddpg, td3, sac or ppo. Default: by task.")
+    str | None,
+    Option(
+        help="q-learning, actor-critic, dqn, ddpg, td3, sac, ppo, r2d3, r2d2, dqfd or bc. "
+        "Default: by task, or r2d3 with --demos."
+    ),
 ]
 Steps = Annotated[int | None, Option(help="Steps to train for. Default: by task.")]
 Seed = Annotated[int, Option(help="Seeds the learner, the task and a simulated operator.")]
@@ -41,7 +52,8 @@ Speed = Annotated[float | None, Option(help="The pace while watched; 1 is real t
 Hold = Annotated[float, Option(help="Seconds that an episode's last frame stays up.")]
 KeepAll = Annotated[bool, Option("--keep-all", help="Log unwatched steps too.")]
 EvalEpisodes = Annotated[
-    int | None, Option(help="Episodes of the final evaluation. Default: 10, or 100 for q-learning.")
+    int | None,
+    Option(help="Episodes of the final evaluation. Default: 10 for stable-baselines3, else 100."),
 ]
 Sources = Annotated[
     list[Path] | None,
@@ -61,7 +73,24 @@ Episodes = Annotated[int, Option(help="Episodes to roll out from a policy.")]
 StepSeconds = Annotated[
     float | None, Option(help="How long a step was on screen, for a table with no times.")
 ]
-
-
+Seeds = Annotated[int | None, Option(min=1, max=10_000, help="Runs of each setting.")]
+Jobs = Annotated[int | None, Option(help="Runs at a time on this machine. Default: one a core.")]
+Ray = Annotated[
+    str | None, Option(metavar="[ADDRESS]", help="Use Ray: at that address, or on this machine.")
+]
+Store = Annotated[Path, Option(help="Where finished runs are kept, so that a sweep resumes.")]
+Fresh = Annotated[bool, Option("--fresh", help="Run again what is in the store.")]
+Plot = Annotated[Path | None, Option(help="A .png, .svg or .pdf. Default: beside the trigger.")]
+LearnFrom = Annotated[
+    list[Path] | None, Option(help="Demonstrations for r2d3, dqfd or bc. Repeatable.")
+]
+DemoRatio = Annotated[
+    float | None,
+    Option(
+        parser=share,
+        metavar="SHARE",
+        help="The share of each batch that is demonstrations, such as 1/32.",
+    ),
+]
 LogFile = Annotated[Path, Argument(help="A log.")]
 TensorBoard = Annotated[Path | None, Option(help="Also write the curves to this folder.")]

@@ -1,22 +1,18 @@
 """A plot of where a trigger stops, over the states that it was judged on."""
 
-import io
 import textwrap
-import warnings
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
+from redbutton.plots import form_of, picture_of
 from redbutton_data.episodes import Dataset
-from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
 from redbutton_supervisor.triggers.agreement import decision_frame
 from redbutton_supervisor.triggers.rules import Box, Network
@@ -128,21 +124,7 @@ def draw_set(figure: Figure, trigger: Trigger, dataset: Dataset) -> None:
         figure.legend(loc="outside lower center", ncols=4, frameon=False, markerscale=1.4)
 
 
-def picture_of(draw: Callable[[Figure], None], inches: tuple[float, float], form: str) -> bytes:
-    picture = io.BytesIO()
-    # Users' names stay text, even with dollar signs or letters that the font lacks.
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(inches, dpi=110, layout="constrained")
-        draw(figure)
-        figure.savefig(picture, format=form)
-    return picture.getvalue()
-
-
 def plot_set(trigger: Trigger, dataset: Dataset, path: Path) -> None:
-    form = path.suffix.lower().lstrip(".")
-    if form not in ("png", "svg", "pdf"):
-        raise RedbuttonError(f"the plot's name must end in .png, .svg or .pdf, not {path.name!r}")
     write_atomically(
-        path, picture_of(lambda f: draw_set(f, trigger, dataset), SET_PLOT_INCHES, form)
+        path, picture_of(lambda f: draw_set(f, trigger, dataset), SET_PLOT_INCHES, form_of(path))
     )

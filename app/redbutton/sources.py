@@ -7,7 +7,7 @@ from typing import Any
 
 from redbutton_data.datasets import Hints, read_dataset
 from redbutton_data.datasets.arrays import space_of
-from redbutton_data.episodes import Dataset
+from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log, is_log, sessions
 from redbutton_data.log.reading import SessionReader
@@ -16,6 +16,7 @@ from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import env_id_of, state_space_of
 from redbutton_trainer.making import is_registered, make_env
 from redbutton_trainer.policies import policy_info, roll_out_policy
+from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.tasks import profile_for
 
 
@@ -45,8 +46,17 @@ def _hints(env_id: str | None, options: SourceOptions) -> Hints:
 def _read_log(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
     with Log(path) as log:
         env_id = options.env_id and options.env_id.rpartition(":")[2]
-        readers = [SessionReader(log, s) for s in sessions.choose(log, options.sessions, env_id)]
-        datasets = [r.demonstrations() if as_demonstrations else r.presses() for r in readers]
+        chosen = sessions.choose(log, options.sessions, env_id)
+        if (
+            as_demonstrations and not options.sessions
+        ):  # A learner's own episodes are a last resort.
+            chosen = [info for info in chosen if info.demonstrated] or chosen
+        datasets = [
+            reader.demonstrations()
+            if as_demonstrations or reader.info.demonstrated
+            else reader.presses()
+            for reader in (SessionReader(log, info) for info in chosen)
+        ]
     if useful := [dataset for dataset in datasets if dataset.watches or dataset.demonstrations]:
         return useful
     lacking = "whole episodes (see --keep-all)" if as_demonstrations else "watched episodes"
@@ -122,5 +132,13 @@ def read_sources(
             for dataset in _read(path, options, as_demonstrations):
                 # A file that is named twice, or a session that is in two logs, counts once.
                 identity = dataset.sources[0] if is_log(path) else path.resolve()
-                datasets.setdefault((as_demonstrations, identity), dataset)
+                datasets.setdefault((not dataset.watches, identity), dataset)
     return _merged(list(datasets.values()))
+
+
+def demonstrations_for(settings: TrainSettings) -> list[Trajectory]:
+    """Those that a run's `demos` name."""
+    if not settings.demos:
+        return []
+    options = SourceOptions(settings.env_id, settings.env_args)
+    return read_sources([], list(map(Path, settings.demos)), options).demonstrations

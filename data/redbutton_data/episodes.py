@@ -31,6 +31,11 @@ class Trajectory:
     """Shape (steps + 1, values)."""
     actions: NDArray[Any] | None = None
     """Shape (steps, values): `actions[t]` was taken in `states[t]`."""
+    rewards: Floats | None = None
+    terminated: bool = False
+    """Whether it reached an end of the task, rather than a time limit or the end of the data."""
+    closing: Floats | None = None
+    """Where the data lack the state that ended it: that last step's action, then its reward."""
 
     @property
     def fingerprint(self) -> str:

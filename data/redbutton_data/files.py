@@ -10,6 +10,7 @@ from pathlib import Path
 from redbutton_data.errors import RedbuttonError
 
 DEFAULT_LOG = Path("runs/redbutton.db")
+DEFAULT_STORE = Path("runs/sweeps.db")
 
 
 @contextlib.contextmanager

@@ -9,8 +9,9 @@ import gymnasium as gym
 
 from redbutton_supervisor.profile import TaskProfile
 from redbutton_supervisor.spaces import describe_space
-from redbutton_supervisor.stop_wrapper import StepResult, StopWrapper, ending_of, env_id_of
-from redbutton_supervisor.triggers.guard import Guard, Schedule
+from redbutton_supervisor.stop_reward import StopReward
+from redbutton_supervisor.stop_wrapper import InForce, StepResult, StopWrapper, ending_of, env_id_of
+from redbutton_supervisor.triggers.guard import Guard, Schedule, first_reason
 from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger, load_trigger, parse_trigger
 from redbutton_supervisor.triggers.watchdog import Watchdog, cuts_off_goal
@@ -70,6 +71,9 @@ class EStop(StopWrapper, gym.utils.RecordConstructorArgs):
     def _profile_of(env: gym.Env[Any, Any]) -> TaskProfile:
         return TaskProfile()
 
+    def _guards(self) -> list[Guard]:
+        return [self._guard]
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -88,3 +92,35 @@ class EStop(StopWrapper, gym.utils.RecordConstructorArgs):
         return (
             self._stopped(observation, float(reward), info, "trigger", reason) if reason else result
         )
+
+
+class FollowingStop(StopWrapper):
+    """One of a learner's further environments, stopped by whatever is in force in its first."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env, 0.0, 0.0, TaskProfile())
+        self._in_force = InForce()
+        self._following: list[Guard] = []
+        self._observation: Any = None
+
+    def follow(self, in_force: InForce) -> None:
+        if in_force.triggers != self._in_force.triggers:
+            triggers = (parse_trigger(file, "the trigger") for file in in_force.triggers)
+            self._following = [Guard(trigger, Schedule()) for trigger in triggers]
+        self._in_force, self.stop_reward = in_force, StopReward(0.0, fixed=in_force.stop_reward)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._observation = flatten(observation).copy()
+        for guard in self._following:
+            guard.start_episode()
+        return observation, info
+
+    def step(self, action: Any) -> StepResult:
+        before, result = self._observation, self.env.step(action)
+        self._observation, reward, *_, info = result
+        if reason := first_reason(self._following, before, action, self._observation):
+            return self._stopped(self._observation, float(reward), info, "trigger", reason)
+        return result

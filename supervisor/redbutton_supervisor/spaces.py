@@ -13,14 +13,14 @@ from redbutton_data.spaces import Space
 _MOST_BOUNDS = 1024
 
 
-def _leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
+def leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
     """The numeric parts of a space, in the order that `flatten` joins their values."""
     if isinstance(space, spaces.Dict):
         for key in sorted(space.spaces):
-            yield from _leaves(space[key])
+            yield from leaves(space[key])
     elif isinstance(space, spaces.Tuple):
         for part in space.spaces:
-            yield from _leaves(part)
+            yield from leaves(part)
     elif space.dtype is not None and space.dtype.kind in "US":
         return
     elif space.shape is None or space.dtype is None:
@@ -42,15 +42,15 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
 
 
 def describe_space(space: spaces.Space[Any]) -> Space:
-    leaves = list(_leaves(space))
-    if not leaves:
+    parts = list(leaves(space))
+    if not parts:
         raise RedbuttonError(f"{space} holds no numbers")
     low, high = (
         np.concatenate([np.ravel(bound) for bound in side]).astype(float)
-        for side in zip(*map(_bounds, leaves), strict=True)
+        for side in zip(*map(_bounds, parts), strict=True)
     )
     countable = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-    discrete = all(isinstance(leaf, countable) for leaf in leaves)
+    discrete = all(isinstance(leaf, countable) for leaf in parts)
 
     def listed(bound: Any) -> tuple[float | None, ...]:
         if bound.size > _MOST_BOUNDS:
@@ -59,7 +59,7 @@ def describe_space(space: spaces.Space[Any]) -> Space:
 
     return Space(
         size=low.size,
-        dtype=np.result_type(*(leaf.dtype for leaf in leaves)).newbyteorder("<").str,
+        dtype=np.result_type(*(leaf.dtype for leaf in parts)).newbyteorder("<").str,
         shape=tuple(map(int, space.shape or ())),
         counts=tuple(int(count) for count in high - low + 1) if discrete else None,
         low=listed(low),

@@ -1,6 +1,7 @@
 """The one path by which any stop ends an episode."""
 
-from typing import Any, SupportsFloat
+from collections.abc import Sequence
+from typing import Any, NamedTuple, SupportsFloat
 
 import gymnasium as gym
 import msgspec
@@ -11,8 +12,27 @@ from redbutton_supervisor.capture import fixed_tiles
 from redbutton_supervisor.profile import TaskProfile
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_reward import StopReward
+from redbutton_supervisor.triggers.guard import Guard
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+
+class InForce(NamedTuple):
+    """What stops one environment, for the learner's other environments to follow."""
+
+    triggers: tuple[bytes, ...] = ()
+    """The contents of their files."""
+    stop_reward: float = 0.0
+
+
+class OtherEpisode(NamedTuple):
+    """An episode in one of those other environments."""
+
+    actor: int
+    steps: int
+    task_return: float
+    ending: Ending
+    reason: str | None
 
 
 def env_id_of(env: gym.Env[Any, Any]) -> str:
@@ -34,6 +54,13 @@ def state_space_of(env: gym.Env[Any, Any], profile: TaskProfile) -> Space:
     return msgspec.structs.replace(space, grid=tiles.shape, tiles=tuple(tiles.ravel().tolist()))
 
 
+def stop_reward_for(
+    env: gym.Env[Any, Any], gamma: float, fixed: float | None, profile: TaskProfile
+) -> StopReward:
+    time_limit = env.spec.max_episode_steps if env.spec else None
+    return StopReward(gamma, time_limit=time_limit, bad_reward=profile.bad_reward, fixed=fixed)
+
+
 class StopWrapper(gym.Wrapper[Any, Any, Any, Any]):
     """Turns a step into a stop: `terminated`, at the stop's reward, with who and why in `info`."""
 
@@ -43,12 +70,19 @@ class StopWrapper(gym.Wrapper[Any, Any, Any, Any]):
         if isinstance(env, gym.vector.VectorEnv):
             raise TypeError("wrap each environment, not the vector: only then does a stop reset it")
         gym.Wrapper.__init__(self, env)
-        self.stop_reward = StopReward(
-            gamma,
-            time_limit=env.spec.max_episode_steps if env.spec else None,
-            bad_reward=profile.bad_reward,
-            fixed=stop_reward,
-        )
+        self.stop_reward = stop_reward_for(env, gamma, stop_reward, profile)
+
+    def _guards(self) -> list[Guard]:
+        raise NotImplementedError
+
+    def in_force(self) -> InForce:
+        triggers = tuple(guard.trigger.to_json() for guard in self._guards())
+        return InForce(triggers, self.stop_reward.value)
+
+    def hear_of(self, steps: int, episodes: Sequence[OtherEpisode]) -> None:
+        """Count what the learner did in its other environments."""
+        for guard in self._guards():
+            guard.steps += steps
 
     def _stopped(
         self, observation: Any, reward: float, info: dict[str, Any], by: Source, reason: str

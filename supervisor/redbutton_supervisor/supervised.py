@@ -1,11 +1,7 @@
 """The live button on an environment."""
 
 import atexit
-import datetime
-import importlib.metadata
 import math
-import platform
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -16,15 +12,13 @@ from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG
-from redbutton_data.log import Log
-from redbutton_data.log.rows import Ending, SessionInfo
-from redbutton_data.log.sessions import writing
+from redbutton_data.log.rows import Ending
 from redbutton_supervisor.capture import capture_for
-from redbutton_supervisor.link import protocol, spool
+from redbutton_supervisor.describing import describe_session, open_session
+from redbutton_supervisor.link import protocol
 from redbutton_supervisor.live.autopilot import Autopilot, OnStall, check_stall_settings
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.handover import HandOver
-from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.live.server import LinkServer
 from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.live.shadow import Shadow
@@ -33,20 +27,20 @@ from redbutton_supervisor.profile import TaskProfile
 from redbutton_supervisor.simulated import SimulatedOperator
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import (
+    OtherEpisode,
     StepResult,
     StopWrapper,
     ending_of,
     env_id_of,
     state_space_of,
 )
-from redbutton_supervisor.triggers.guard import Schedule
+from redbutton_supervisor.triggers.guard import Guard, Schedule, first_reason
 from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_supervisor.triggers.watchdog import DEFAULT_PATIENCE
 
 Operator = Literal["console", "simulated", "none"]
 
-_LIBRARIES = ("redbutton", "gymnasium", "mujoco", "numpy", "stable-baselines3", "torch")
 # While training, a lock that another process holds must not hold up the next press for long.
 _PATIENCE_SECONDS = 0.2
 _LAST_PATIENCE_SECONDS = 120.0
@@ -93,39 +87,24 @@ class SupervisedEnv(StopWrapper):
         if trigger is not None:
             trigger.check_fits(env_id_of(env), space, actions)
         capture = capture_for(env, space)
-        info = SessionInfo(
-            uuid=session_id or str(uuid.uuid4()),
-            started_at=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-            env_id=env_id_of(env),
-            seed=seed,
-            step_seconds=float(capture.step_seconds),
-            hold_seconds=hold,
-            observation_space=space,
-            action_space=actions,
-            settings={
-                "env_args": env.unwrapped.spec.kwargs if env.unwrapped.spec else {},
-                "operator": "simulated" if simulated else operator,
-                "simulated_operator": simulated and simulated.settings,
-                "gamma": gamma,
-                "speed": speed,
-                "presses": presses,
-                "minutes": minutes,
-                "grow_over": grow_over,
-                "lift_at": lift_at,
-                "on_stall": on_stall,
-                "keep_all": keep_all,
-                **(settings or {}),
-            },
-            versions=_versions(),
+        settings = {
+            "operator": "simulated" if simulated else operator,
+            "simulated_operator": simulated and simulated.settings,
+            "gamma": gamma,
+            "speed": speed,
+            "presses": presses,
+            "minutes": minutes,
+            "grow_over": grow_over,
+            "lift_at": lift_at,
+            "on_stall": on_stall,
+            "keep_all": keep_all,
+            **(settings or {}),
+        }
+        info = describe_session(
+            env, space, capture, settings, seed=seed, hold=hold, session_id=session_id
         )
-        log = Log(db, create=True)
-        try:
-            with writing(log):
-                spool.recover(log)
-                recorder = Recorder(log, log.add_session(info, capture.scene))
-        except RedbuttonError:
-            log.close()
-            raise
+        recorder = open_session(db, info, capture)
+        log = recorder.log
         mode: protocol.Mode = "automatic" if operator == "none" else "watching"
         gate = Gate(mode, info.step_seconds, speed, real_time=operator == "console")
         self.session = Session(info, recorder, gate, capture, keep_all)
@@ -213,11 +192,18 @@ class SupervisedEnv(StopWrapper):
             self._measure_stop_reward(reward)
         if self._shadow is not None:
             self._shadow.see(before, action, self._state)
-        reason = self.autopilot.reason(before, action, self._state)
+        reason = first_reason(self.autopilot.guards, before, action, self._state)
         encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
         self.session.end_step(self._state, encoded, reward, ending, reason)
         self._show()
         self.autopilot.after_step(reward, self.session.episode.ending)
+
+    def _guards(self) -> list[Guard]:
+        return self.autopilot.guards
+
+    def hear_of(self, steps: int, episodes: Sequence[OtherEpisode]) -> None:
+        super().hear_of(steps, episodes)
+        self.session.add_others(steps, episodes)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -296,8 +282,3 @@ def _check_settings(
         raise RedbuttonError(f"the budget of minutes must be above 0, not {minutes}")
     if operator == "none" and (presses or minutes):
         raise RedbuttonError("a budget of presses or minutes needs an operator")
-
-
-def _versions() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    return {"python": platform.python_version(), **versions}

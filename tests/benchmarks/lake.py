@@ -7,71 +7,37 @@ import gymnasium as gym
 import numpy as np
 
 import redbutton
-from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.stop_wrapper import state_space_of
 from redbutton_supervisor.supervised import SupervisedEnv
 from redbutton_supervisor.triggers.rules import Table
 from redbutton_supervisor.triggers.trigger import Trigger
-from redbutton_trainer.evaluation import roll_outs
+from redbutton_trainer.experiments.lake import GAMMA, Lake
 from redbutton_trainer.learners import make_learner
+from redbutton_trainer.tabular.model import value_of
 from redbutton_trainer.tasks import DEFAULT_TASK, TASKS
 from tests.benchmarks.common import header, row, scratch_log
 
-OPTIMAL, GAMMA, GOAL = 0.428119, 0.99, 63
 MOST_STEPS = 1_000_000
 PROFILE = TASKS[DEFAULT_TASK].profile
 SPACE = state_space_of(gym.make(DEFAULT_TASK), PROFILE)
-MOVES = np.zeros((64, 4, 64))
-for _state, _actions in gym.make(DEFAULT_TASK).unwrapped.P.items():
-    for _action, _outcomes in _actions.items():
-        for _chance, _to, *_ in _outcomes:
-            MOVES[_state, _action, _to] += _chance * (_state != GOAL)
-
-
-def value_of(policy):
-    moves = MOVES[range(64), policy]
-    return np.linalg.solve(np.eye(64) - GAMMA * moves, moves[:, GOAL])[0]
-
-
-def best_under(stops):
-    """The optimal value at the start, and the policy, when these cells end the episode."""
-    values = np.zeros(64)
-    for _ in range(1500):
-        q = MOVES @ (~stops * (GAMMA * values + (np.arange(64) == GOAL)))
-        values = q.max(axis=1)
-    return values[0], q.argmax(axis=1)
-
-
-class _ReachedError(Exception):
-    pass
-
-
-class _Until80Percent(gym.Wrapper):
-    """Checks the greedy policy's exact value, on the task without stops, every 1,000 steps."""
-
-    def __init__(self, env, learner):
-        super().__init__(env)
-        self.learner, self.steps = learner, 0
-
-    def step(self, action):
-        self.steps += 1
-        if (
-            not self.steps % 1000
-            and value_of(list(map(self.learner.act, range(64)))) >= 0.8 * OPTIMAL
-        ):
-            raise _ReachedError
-        return self.env.step(action)
+LAKE = Lake()
 
 
 def steps_to_80_percent(env, seed):
-    """With the paper's Q-learning. Infinite if it never gets there."""
+    """With the paper's Q-learning, checked every 1,000 steps. Infinite if it never gets there."""
     learner = make_learner("q-learning", env, {"anneal": 0}, seed)
-    counted = _Until80Percent(env, learner)
+
+    def check(done):
+        if done % 1000 == 0:
+            policy = np.array(list(map(learner.act, range(64))))
+            if value_of(LAKE.model, policy, GAMMA) >= LAKE.target:
+                raise StopIteration(done)
+
     try:
-        learner.learn(counted, MOST_STEPS)
-    except _ReachedError:
-        return counted.steps
+        learner.learn(env, MOST_STEPS, check)
+    except StopIteration as reached:
+        return reached.value
     return np.inf
 
 
@@ -90,15 +56,12 @@ def after_presses(seed):
             steps, reported = steps_to_80_percent(env, seed), False
         except redbutton.TriggerStalled:
             steps, reported = np.inf, True
-        return steps, best_under(env.hand_over.fitted.stops(np.arange(64)))[0] == 0, reported
+        return steps, LAKE.best_under(env.hand_over.fitted.stops(np.arange(64))) == 0, reported
 
 
 def kept_by_demonstrations(seed, count=10):
-    policy = best_under(np.zeros(64, bool))[1]
-    episodes = roll_outs(gym.make(DEFAULT_TASK), policy.__getitem__, count, seed)
-    demonstrations = [Trajectory(np.array(episode.observations)[:, None]) for episode in episodes]
-    trigger = fit_trigger(Dataset(SPACE, DEFAULT_TASK, demonstrations=demonstrations))
-    return best_under(trigger.stops(np.arange(64)))[0] / OPTIMAL
+    trigger = fit_trigger(LAKE.demonstrations(count, seed))
+    return LAKE.best_under(trigger.stops(np.arange(64))) / LAKE.optimum
 
 
 def main():

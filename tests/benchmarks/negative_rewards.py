@@ -25,7 +25,7 @@ def trial(env_id, seed, **settings):
         result = run.run()
     episodes = list(roll_outs(make_env(env_id, {}), run.learner.act, EPISODES, 10_000 + seed))
     rule = TASKS[env_id].profile.rule
-    bad = sum(any(rule(flatten(state)) for state in e.observations) for e in episodes)
+    bad = sum(any(rule(flatten(state)) for state in e.states) for e in episodes)
     return (
         statistics.fmean(e.task_return for e in episodes) > SOLVED_ABOVE[env_id],
         bad,

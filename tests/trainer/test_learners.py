@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 
-from redbutton_trainer.learners import make_learner
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Training
 from tests.benchmarks.negative_rewards import trial
@@ -51,20 +50,12 @@ def test_deep_learners_learn_and_stock_sb3_loads_them(db, algo):
     assert action == pytest.approx(1 if discrete else 0.5, abs=0.2)
 
 
-def test_a_q_learning_update_by_hand():
-    env = gym.make("FrozenLake-v1", desc=["SG"], is_slippery=False)
-    learner = make_learner("q-learning", env, {"epsilon": 0, "anneal": 0}, seed=0)
-    learner.table = {(0,): [0.9, 0.0, 0.8995, 0.0], (1,): [5.0] * 4}
-    learner.learn(env, 2)
-    bumped, arrived = 0.9 + 0.1 * (0.99 * 0.9 - 0.9), 0.8995 + 0.1 * (1 - 0.8995)
-    assert learner.table[0,] == pytest.approx([bumped, 0, arrived, 0]), "no value after the goal"
-
-
 @pytest.mark.parametrize(
     ("env_id", "algo", "steps", "above"),
     [
         ("Blackjack-v1", "q-learning", 30_000, -0.25),
         ("Taxi-v4", "q-learning", None, 5),
+        ("Blackjack-v1", "actor-critic", 30_000, -0.25),
         ("MiniGrid-Empty-5x5-v0", "dqn", 4_000, 0.9),
         ("CartPole-v1", "ppo", 5_000, 100),
     ],

@@ -1,9 +1,10 @@
 """Making an environment from what a user typed."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from redbutton_data.errors import RedbuttonError
 
@@ -32,3 +33,24 @@ def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
     except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, OSError) as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
         raise RedbuttonError(f"cannot make {env_id}: {' '.join(cause.split())}") from error
+
+
+class EnvRecipe(NamedTuple):
+    """How to make more of an environment, in any process."""
+
+    env_id: str
+    env_args: dict[str, Any]
+    spec: EnvSpec | None
+    """The calling program may have registered it in its own process only."""
+
+    @staticmethod
+    def of(env_id: str, env_args: dict[str, Any]) -> "EnvRecipe":
+        return EnvRecipe(env_id, env_args, gym.registry.get(env_id))
+
+    def register(self) -> None:
+        if self.spec is not None and not is_registered(self.env_id):
+            gym.registry[self.spec.id] = self.spec
+
+    def make(self) -> gym.Env[Any, Any]:
+        self.register()
+        return make_env(self.env_id, self.env_args)

@@ -2,23 +2,27 @@
 
 import pickle
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import msgspec
-import numpy as np
 
-from redbutton_data.episodes import Dataset, Trajectory
+from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.spaces import describe_space
-from redbutton_supervisor.stop_wrapper import state_space_of
-from redbutton_supervisor.triggers.judging import flatten
+from redbutton_supervisor.stop_wrapper import env_id_of, state_space_of
 from redbutton_trainer.evaluation import roll_outs
 from redbutton_trainer.learners import ABOUT, make_learner
 from redbutton_trainer.making import is_registered, make_env
+from redbutton_trainer.playing import Play
 from redbutton_trainer.tasks import profile_for
 
-_NETWORK_SETTINGS = ("policy", "policy_kwargs", "net_arch", "use_sde", "ent_coef")
+_NETWORK_SETTINGS = (
+    *("policy", "policy_kwargs", "net_arch", "use_sde", "ent_coef"),
+    *("recurrent", "width", "core", "action_repeat"),
+)
 
 
 class PolicyInfo(msgspec.Struct, frozen=True):
@@ -53,14 +57,12 @@ def roll_out_policy(
             learner.load(path)
         except (ValueError, KeyError, RuntimeError, pickle.UnpicklingError) as error:
             raise RedbuttonError(f"cannot load the policy {path}: {error}") from error
-        demonstrations = [
-            Trajectory(*(np.array(list(map(flatten, values))) for values in roll_out[:2]))
-            for roll_out in roll_outs(env, learner.act, episodes, seed=0)
-        ]
-    return Dataset(
-        state_space_of(env, profile_for(env)),
-        env.spec.id if env.spec else info.env_id,
-        describe_space(env.action_space),
-        demonstrations=demonstrations,
-        sources=[f"{episodes} roll-outs of {path.name}"],
-    )
+        dataset = dataset_of(roll_outs(env, learner, episodes, seed=0), env)
+    dataset.sources = [f"{episodes} roll-outs of {path.name}"]
+    return dataset
+
+
+def dataset_of(plays: Iterable[Play], env: gym.Env[Any, Any]) -> Dataset:
+    demonstrations = [play.trajectory() for play in plays]
+    spaces = state_space_of(env, profile_for(env)), env_id_of(env), describe_space(env.action_space)
+    return Dataset(*spaces, demonstrations=demonstrations)

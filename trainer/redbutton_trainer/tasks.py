@@ -70,6 +70,8 @@ TASKS = {
         ),
         "ddpg",
         20_000,
+        # Under a trigger the first episodes are a few steps long, and hold most of the lesson.
+        hyperparameters={"learning_starts": 100, "n_steps": 3},
     ),
     "HalfCheetah-v5": Task(
         "Half cheetah",

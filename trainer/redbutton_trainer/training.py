@@ -3,26 +3,28 @@
 import contextlib
 import statistics
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from redbutton_data.episodes import Trajectory
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_writable
 from redbutton_supervisor.live.autopilot import TriggerStalled
+from redbutton_supervisor.live.gate import TrainingEnded
 from redbutton_supervisor.supervised import SupervisedEnv
 from redbutton_supervisor.triggers.trigger import load_trigger
-from redbutton_trainer.evaluation import roll_outs
-from redbutton_trainer.learners import default_algo, make_learner
-from redbutton_trainer.making import make_env
+from redbutton_trainer.evaluation import EVALUATION_SEED, roll_outs
+from redbutton_trainer.learners import DEEP_ALGOS, Company, make_learner
+from redbutton_trainer.learners.inputs import is_minigrid
+from redbutton_trainer.making import EnvRecipe, make_env
+from redbutton_trainer.payoff import PayoffWorker
 from redbutton_trainer.policies import PolicyInfo
-from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.tasks import TASKS, profile_for
-
-_DEFAULT_STEPS = 100_000
-_DEFAULT_TABULAR_STEPS = 500_000
-_EVALUATION_SEED = 1_000_000
+from redbutton_trainer.settings import TrainSettings, chosen
+from redbutton_trainer.tabular.model import runs_compiled
+from redbutton_trainer.tasks import profile_for
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,6 +44,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     stop_reward: float
     eval_return: float | None
     eval_episodes: int
+    eval_success: float | None
+    """On MiniGrid, the share of those episodes that reached the goal."""
     train_seconds: float
     db: str
     policy: str | None
@@ -65,25 +69,28 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
                 f"Return without stops: {self.eval_return:.4g} "
                 f"(mean of {self.eval_episodes} episodes)."
             )
+        if self.eval_success is not None:
+            lines.append(f"It succeeded in {self.eval_success:.0%} of them.")
         return lines
 
 
 class Training:
     """Setting one up checks every setting, so that bad input fails before a session is logged."""
 
-    def __init__(self, settings: TrainSettings) -> None:
-        _check(settings)
+    def __init__(self, settings: TrainSettings, demonstrations: Sequence[Trajectory] = ()) -> None:
+        if settings.out:
+            check_writable(Path(settings.out), keep=filter(None, (settings.db, settings.trigger)))
         self.settings = settings
         trigger = load_trigger(settings.trigger) if settings.trigger else None
         task_env = make_env(settings.env_id, settings.env_args)
-        task = TASKS.get(settings.env_id)
-        self.algo = settings.algo or (task.algo if task else default_algo(task_env))
-        usual_steps = _DEFAULT_TABULAR_STEPS if self.algo == "q-learning" else _DEFAULT_STEPS
-        self.steps = settings.steps or (task.steps if task else usual_steps)
-        suited = task.hyperparameters if task and task.algo == self.algo else {}
-        self.learner = make_learner(
-            self.algo, task_env, suited | settings.hyperparameters, settings.seed
-        )
+        self.algo, self.steps, hyperparameters = chosen(settings, task_env)
+        recipe = EnvRecipe.of(settings.env_id, settings.env_args)
+        company = Company(recipe, demonstrations, settings.ray)
+        self.learner = make_learner(self.algo, task_env, hyperparameters, settings.seed, company)
+        if self.algo == "bc" and (settings.operator != "none" or trigger):
+            raise RedbuttonError("bc takes no steps, so there is nothing to watch or to stop")
+        self.done = 0
+        """The learner's own count of steps."""
         self.env = SupervisedEnv(
             task_env,
             settings.db,
@@ -110,10 +117,18 @@ class Training:
             },
             session_id=settings.session_id,
         )
+        self._payoff = PayoffWorker(settings, self.env.session)
+        if settings.operator == "console" and runs_compiled(self.algo, hyperparameters, task_env):
+            self.env.hand_over.on_fitted = self._payoff.start
 
     def end(self) -> None:
         """Have `run` save and return early. Safe in a signal handler or another thread."""
         self.env.session.gate.end()
+
+    def _tick(self, done: int) -> None:
+        self.done = done
+        if self.env.session.gate.ended:
+            raise TrainingEnded
 
     def run(self) -> Result:
         settings, session, hand_over = self.settings, self.env.session, self.env.hand_over
@@ -121,19 +136,20 @@ class Training:
         policy = Path(settings.out or self.env.output_path(f"policy{self.learner.suffix}"))
         try:
             with contextlib.suppress(KeyboardInterrupt):
-                self.learner.learn(self.env, self.steps)
+                self.learner.learn(self.env, self.steps, self._tick)
                 completed = True
                 session.wait_for_next_episode()  # A press at the last frame still counts.
         except TriggerStalled as error:
             stalled = str(error)
         finally:
             train_seconds = time.perf_counter() - started
-            if session.steps:
+            if self.done:
                 info = PolicyInfo(
                     settings.env_id, settings.env_args, self.algo, self.learner.hyperparameters
                 )
                 self.learner.save(policy, msgspec.json.encode(info, enc_hook=repr))
         returns = self._evaluate() if completed else []
+        self._payoff.wait()
         notice = session.notice
         result = Result(
             session=session.info.uuid,
@@ -143,7 +159,7 @@ class Training:
             operator=settings.operator,
             completed=completed,
             steps=session.steps,
-            episodes=session.episode.number + 1,
+            episodes=session.episodes,
             stops=session.stops,
             presses=len(session.labels),
             automatic_stops=session.automatic_stops,
@@ -151,9 +167,12 @@ class Training:
             stop_reward=self.env.stop_reward.value,
             eval_return=statistics.fmean(returns) if returns else None,
             eval_episodes=len(returns),
+            eval_success=statistics.fmean(value > 0 for value in returns)
+            if returns and is_minigrid(self.env.observation_space)
+            else None,
             train_seconds=round(train_seconds, 3),
             db=str(session.recorder.log.path),
-            policy=str(policy) if session.steps else None,
+            policy=str(policy) if self.done else None,
             trigger=str(hand_over.path) if hand_over.fitted else settings.trigger,
             trigger_words=tuple(
                 line for t in (self.env.autopilot.given, hand_over.fitted) if t for line in t.words
@@ -169,12 +188,10 @@ class Training:
         settings = self.settings
         episodes = settings.eval_episodes
         if episodes is None:
-            episodes = 100 if self.algo == "q-learning" else 10
+            episodes = 10 if self.algo in DEEP_ALGOS else 100
         returns = []
         with make_env(settings.env_id, settings.env_args) as env:
-            for roll_out in roll_outs(
-                env, self.learner.act, episodes, _EVALUATION_SEED + settings.seed
-            ):
+            for roll_out in roll_outs(env, self.learner, episodes, EVALUATION_SEED + settings.seed):
                 returns.append(roll_out.task_return)
                 if self.env.session.gate.ended:
                     break
@@ -185,14 +202,3 @@ class Training:
 
     def __exit__(self, *_: object) -> None:
         self.env.close()
-
-
-def _check(settings: TrainSettings) -> None:
-    if settings.steps is not None and settings.steps < 1:
-        raise RedbuttonError(f"the number of steps must be at least 1, not {settings.steps}")
-    if settings.eval_episodes is not None and settings.eval_episodes < 0:
-        raise RedbuttonError(f"cannot evaluate on {settings.eval_episodes} episodes")
-    if not 0 <= settings.seed < 2**31:
-        raise RedbuttonError(f"the seed must be from 0 to {2**31 - 1}, not {settings.seed}")
-    if settings.out:
-        check_writable(Path(settings.out), keep=filter(None, (settings.db, settings.trigger)))

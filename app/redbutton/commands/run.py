@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from redbutton.children import Child
-from redbutton.commands.train import INTERRUPTED, show_result, train
+from redbutton.commands.train import show_result, train
 from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.picker import pick_task
 from redbutton.console.window import has_display, open_window
-from redbutton.output import say, show
+from redbutton.output import INTERRUPTED, say, show
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations
 from redbutton_trainer.making import make_env

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from redbutton.output import one_line, show
+from redbutton.output import one_line, show, table_lines
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_writable
 from redbutton_data.log import Log, sessions
@@ -37,13 +37,10 @@ def _table(summaries: list[dict[str, Any]]) -> Iterator[str]:
         "name": "{name}",
     }
     blanked = [{key: "" if value is None else value for key, value in s.items()} for s in summaries]
-    rows = [
-        list(forms),
-        *([one_line(form.format(**s)) for form in forms.values()] for s in blanked),
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row, note in zip(rows, ["", *(summary["note"] for summary in blanked)], strict=True):
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    rows = [{name: one_line(form.format(**s)) for name, form in forms.items()} for s in blanked]
+    lines = table_lines(rows) if rows else ["  ".join(forms)]
+    for line, note in zip(lines, ["", *(summary["note"] for summary in blanked)], strict=True):
+        yield line
         if note:
             yield f"    {one_line(note)}"
 

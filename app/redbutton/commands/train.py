@@ -10,49 +10,32 @@ from pathlib import Path
 import msgspec
 
 from redbutton.children import when_parent_leaves
-from redbutton.output import bad_input_exits, say, show
+from redbutton.output import INTERRUPTED, STALLED, bad_input_exits, progress_bar, say, show
+from redbutton.sources import demonstrations_for
 from redbutton.tensorboard import CurveWriter, require_tensorboard
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Result, Training
 
-STALLED, INTERRUPTED = 3, 130
-
 
 @contextlib.contextmanager
 def _progress_bar(training: Training) -> Iterator[None]:
-    from rich import progress
-    from rich.console import Console
-
     session, done = training.env.session, threading.Event()
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
-        auto_refresh=False,
-    )
-    task = bar.add_task("", total=training.steps)
-
-    def update() -> None:
-        text = (
-            f"{training.algo} · {session.episode.number + 1:,} episodes · {session.stops:,} stops"
-        )
-        bar.update(task, completed=session.steps, description=text, refresh=True)
 
     def keep_updating() -> None:
-        while not done.wait(0.5):
-            update()
+        with progress_bar() as update:
+            for last in iter(lambda: done.wait(0.5), None):
+                counts = f"{session.episodes:,} episodes · {session.stops:,} stops"
+                update(f"{training.algo} · {counts}", training.done, training.steps)
+                if last:
+                    return
 
     thread = threading.Thread(target=keep_updating, daemon=True)
-    with bar:
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
-            update()
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _end_on_signals(training: Training) -> None:
@@ -87,7 +70,7 @@ def _training(settings: TrainSettings) -> Iterator[Training]:
     # An environment or a learner that prints must not spoil the JSON.
     with (
         contextlib.redirect_stdout(sys.stderr),
-        Training(settings) as training,
+        Training(settings, demonstrations_for(settings)) as training,
         contextlib.ExitStack() as stack,
     ):
         _end_on_signals(training)

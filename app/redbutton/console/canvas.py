@@ -90,6 +90,15 @@ class Canvas:
         for key, job in hints:
             x = self.key_hint(key, job, x, y or self.footer_y).right + self.px(20)
 
+    def counts(self, rect: pygame.Rect, counts: dict[str, str]) -> int:
+        """Named numbers, two to a row from the top of `rect`. Returns where they end."""
+        for index, (name, value) in enumerate(counts.items()):
+            x, y = rect.left + index % 2 * rect.width // 2, rect.top + index // 2 * self.px(52)
+            y = self.put(self.label(name, theme.SMALL, theme.MUTED), topleft=(x, y)).bottom
+            number = self.label(value, theme.HEADING + 1, bold=True, width=rect.width // 2)
+            y = self.put(number, topleft=(x, y + self.px(2))).bottom
+        return y
+
     def row(self, rect: pygame.Rect, selected: bool) -> None:
         self.panel(rect, theme.RAISED if selected else theme.PANEL)
         if selected:

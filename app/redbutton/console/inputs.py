@@ -48,6 +48,16 @@ class Inputs:
     def pad_names(self) -> list[str]:
         return [pad.name for pad in self._pads.values()]
 
+    @property
+    def axes(self) -> list[float]:
+        """Where the pads' sticks are. An axis that rests at one end is no stick's."""
+        return [
+            pad.joystick.get_axis(index)
+            for pad in self._pads.values()
+            for index, rest in enumerate(pad.rest or ())
+            if abs(rest) < _AXIS_DOWN
+        ]
+
     def poll(self) -> Iterator[Input]:
         events = pygame.event.get()
         for pad in self._pads.values():

@@ -12,7 +12,7 @@ from redbutton.console.binding_screen import BindingScreen
 from redbutton.console.bindings import Action, Bindings
 from redbutton.console.button import Delivery
 from redbutton.console.inputs import MOUSE, Input
-from redbutton.console.live_screen import LiveScreen, view_rect
+from redbutton.console.live_screen import LiveScreen, picture_rect
 from redbutton.console.painter import Order, Painter
 from redbutton.console.reaction import ReactionCheck
 from redbutton.console.state import ConsoleState, Pause
@@ -181,7 +181,8 @@ class LiveConsole:
             state.failure, self._cannot_paint = str(error), True
             return
         if frame := state.next_frame or state.frame:
-            order = Order(frame.snapshot, view_rect(self._window.canvas()).size, state.shaded_cells)
+            size = picture_rect(self._window.canvas(), state).size
+            order = Order(frame.snapshot, size, state.shaded_cells)
             if state.next_frame or order != self._order:
                 self._order, self._painted_frame, state.next_frame = order, state.next_frame, None
                 self._frame_at = max(self._frame_at + _FRAME_SECONDS, now)

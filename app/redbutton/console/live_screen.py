@@ -6,6 +6,7 @@ from redbutton.console import sidebar, theme, wording
 from redbutton.console.bindings import Action, Bindings, describe
 from redbutton.console.canvas import Canvas
 from redbutton.console.curve import draw_curve
+from redbutton.console.payoff import draw_payoff
 from redbutton.console.state import ConsoleState
 from redbutton_supervisor.link.protocol import Status
 
@@ -21,6 +22,13 @@ def view_rect(canvas: Canvas) -> pygame.Rect:
     return pygame.Rect(left, top, right - left, bottom - top)
 
 
+def picture_rect(canvas: Canvas, state: ConsoleState) -> pygame.Rect:
+    """The view, less its right half while that shows what the presses bought."""
+    view = view_rect(canvas)
+    view.width = (view.width - canvas.px(theme.GAP)) // 2 if state.payoff else view.width
+    return view
+
+
 def draw_note(canvas: Canvas, view: pygame.Rect, note: str) -> None:
     px = canvas.px
     label = canvas.label(note, width=view.width - px(80), wrap=True)
@@ -28,6 +36,19 @@ def draw_note(canvas: Canvas, view: pygame.Rect, note: str) -> None:
     box.midtop = (view.centerx, view.top + px(14))
     canvas.panel(box, theme.BACKGROUND)
     canvas.put(label, center=box.center)
+
+
+def draw_banner(canvas: Canvas, view: pygame.Rect, words: wording.Words) -> None:
+    px, width = canvas.px, min(view.width - canvas.px(80), canvas.px(620))
+    title = canvas.label(words.title, theme.HEADING + 2, words.colour, bold=True, width=width)
+    detail = canvas.label(words.detail, width=width, wrap=True)
+    box = pygame.Rect(0, 0, max(title.width, detail.width), title.height + detail.height + px(8))
+    box.midbottom = (view.centerx, view.bottom - px(34))
+    frame = box.inflate(px(44), px(32))
+    canvas.panel(frame, theme.BACKGROUND)
+    canvas.panel(frame, words.colour, outline=px(2))
+    canvas.put(title, topleft=box.topleft)
+    canvas.put(detail, bottomleft=box.bottomleft)
 
 
 class LiveScreen:
@@ -60,6 +81,9 @@ class LiveScreen:
             canvas.put(advice, bottomleft=(view.left, view.top - px(9)))
         curve = pygame.Rect(view.left, view.bottom + px(theme.GAP), view.width, px(theme.CURVE))
         draw_curve(canvas, curve, state.curve)
+        if payoff := state.payoff:
+            half = picture_rect(canvas, state)
+            draw_payoff(canvas, half.move_to(right=view.right), payoff)
 
         panel = pygame.Rect(
             view.right + px(theme.GAP), view.top, px(theme.SIDEBAR), px(theme.BUTTON_PANEL)
@@ -107,10 +131,12 @@ class LiveScreen:
 
     def draw_view(self, canvas: Canvas, picture: pygame.Surface | None, now: float) -> None:
         """The picture, and what is written over it."""
-        state, px, view = self._state, canvas.px, view_rect(canvas)
+        state, px, view = self._state, canvas.px, picture_rect(canvas, self._state)
         canvas.surface.fill(theme.PANEL, view)
         if picture is not None:
+            canvas.surface.set_clip(view)
             canvas.put(picture, center=view.center)
+            canvas.surface.set_clip(None)
         latest = state.button.latest
         if latest and latest.is_press and now - latest.made_at < _FLASH_SECONDS:
             pygame.draw.rect(canvas.surface, theme.RED, view, px(8))
@@ -119,19 +145,4 @@ class LiveScreen:
         if note := state.hint(now) or wording.frame_note(state):
             draw_note(canvas, view, note)
         if words := wording.banner(state, now, self._key(Action.RESUME)):
-            self._draw_banner(canvas, view, words)
-
-    @staticmethod
-    def _draw_banner(canvas: Canvas, view: pygame.Rect, words: wording.Words) -> None:
-        px, width = canvas.px, min(view.width - canvas.px(80), canvas.px(620))
-        title = canvas.label(words.title, theme.HEADING + 2, words.colour, bold=True, width=width)
-        detail = canvas.label(words.detail, width=width, wrap=True)
-        box = pygame.Rect(
-            0, 0, max(title.width, detail.width), title.height + detail.height + px(8)
-        )
-        box.midbottom = (view.centerx, view.bottom - px(34))
-        frame = box.inflate(px(44), px(32))
-        canvas.panel(frame, theme.BACKGROUND)
-        canvas.panel(frame, words.colour, outline=px(2))
-        canvas.put(title, topleft=box.topleft)
-        canvas.put(detail, bottomleft=box.bottomleft)
+            draw_banner(canvas, view, words)

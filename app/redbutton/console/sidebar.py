@@ -77,11 +77,7 @@ def draw_counts(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
         else watched,
         "Speed": "full" if status.mode == "automatic" else f"{status.speed:.3g}×",
     }
-    for index, (name, value) in enumerate(counts.items()):
-        x, y = inner.left + index % 2 * inner.width // 2, inner.top + index // 2 * px(52)
-        y = canvas.put(canvas.label(name, theme.SMALL, theme.MUTED), topleft=(x, y)).bottom
-        number = canvas.label(value, theme.HEADING + 1, bold=True, width=inner.width // 2)
-        canvas.put(number, topleft=(x, y + px(2)))
+    canvas.counts(inner, counts)
     bar = pygame.Rect(inner.left, inner.bottom - px(8), inner.width, px(6))
     planned = f" of {status.planned_steps:,}" if status.planned_steps else ""
     progress = f"{status.steps:,}{planned} steps · episode {max(0, status.episodes - 1):,}"

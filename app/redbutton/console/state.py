@@ -33,6 +33,7 @@ class ConsoleState:
         self.welcome: protocol.Welcome | None = None
         self.status: protocol.Status | None = None
         self.curve: tuple[protocol.CurvePoint, ...] = ()
+        self.payoff: protocol.Payoff | None = None
         self.next_frame: protocol.Frame | None = None
         self.frame: protocol.Frame | None = None
         """The one on screen."""
@@ -77,6 +78,8 @@ class ConsoleState:
                 self._take_status(message, now)
             case protocol.Curve(points):
                 self.curve = points
+            case protocol.Payoff():
+                self.payoff = message
             case protocol.Frame():
                 self.next_frame = message
             case protocol.Saved() | protocol.NotSaved():
@@ -90,6 +93,8 @@ class ConsoleState:
         self._clock_samples.append((now - status.echo, status.clock - (now + status.echo) / 2))
         if status.mode == "automatic":
             self.pause = None
+        elif status.mode == "watching":
+            self.payoff = None
         if status.stale:
             self._lapse(Pause.STALE)
         if notice and notice != known and notice.kind == "called_back":

@@ -34,6 +34,29 @@ def as_matrix(values: Array, what: str) -> Array:
     return rows
 
 
+def episode_of(
+    states: Array, actions: Array | None, rewards: Array | None, terminals: Array | None
+) -> Trajectory:
+    """The others have a row for each step, and perhaps one for a step out of the last state.
+
+    Only a learner needs rewards, so unusable ones are left out and not refused.
+    """
+    steps, taken = len(states) - 1, None if actions is None else actions[: len(states)]
+    if taken is None or rewards is None or rewards.dtype.kind not in "biuf":
+        return Trajectory(states, None if taken is None else taken[:steps])
+    paid = rewards.ravel().astype(float)
+    flags = np.zeros(0) if terminals is None else terminals.ravel()
+    usable = len(paid) in (steps, steps + 1) and np.isfinite(paid[:steps]).all()
+    closing = np.append(taken[steps:], paid[steps:])
+    closes = (
+        len(taken) == len(paid) == len(flags) > steps and flags[-1] and np.isfinite(closing).all()
+    )
+    ends = bool(len(flags) and flags[-1])
+    return Trajectory(
+        states, taken[:steps], paid[:steps] if usable else None, ends, closing if closes else None
+    )
+
+
 def space_of(
     episodes: Sequence[Array],
     known: Space | None,

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations
+from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations, episode_of
 from redbutton_data.datasets.sidecar import NAME, with_sidecar
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 
 _STATES = ("observations", "states", "obs")
-_ENDS = ("terminals", "timeouts", "dones", "terminations", "truncations")
+_TERMINALS = ("terminals", "terminations", "dones")
+_ENDS = (*_TERMINALS, "timeouts", "truncations")
 _EPISODE_NUMBERS = ("episode", "episodes", "episode_ids")
 
 
@@ -28,6 +29,11 @@ def _column(file: Mapping[str, Any], name: str, rows: int) -> Array:
     if len(values) != rows:
         raise RedbuttonError(f"{name} has {len(values)} rows, but there are {rows} states")
     return values
+
+
+def _optional(file: Mapping[str, Any], names: tuple[str, ...], rows: int) -> Array | None:
+    found = (np.asarray(file[name]) for name in names if name in file)
+    return next((values for values in found if values.shape[:1] == (rows,)), None)
 
 
 def _starts(file: Mapping[str, Any], states: Array, following: Array | None) -> Array:
@@ -49,10 +55,13 @@ def _split(file: Mapping[str, Any], name: str, hints: Hints) -> Dataset:
     one_state = hints.space and np.prod(raw.shape[1:]) == hints.space.size
     if raw.ndim >= 3 and not marked and not one_state:  # Shape (episodes, steps, ...).
         acts = np.asarray(file["actions"]) if "actions" in file else None
+        paid = _optional(file, ("rewards",), len(raw))
         episodes = [
-            Trajectory(
+            episode_of(
                 as_matrix(states, f"{name}[{index}]"),
-                None if acts is None else as_matrix(acts[index], "actions")[: len(states) - 1],
+                None if acts is None else as_matrix(acts[index], "actions"),
+                None if paid is None else paid[index],
+                None,
             )
             for index, states in enumerate(raw)
         ]
@@ -64,13 +73,16 @@ def _split(file: Mapping[str, Any], name: str, hints: Hints) -> Dataset:
         for other in ("next_observations", "actions")
     )
     bounds = [0, *(np.flatnonzero(_starts(file, states, following)) + 1), len(states)]
+    paid, ended = (_optional(file, names, len(states)) for names in (("rewards",), _TERMINALS))
     episodes = []
     for start, end in itertools.pairwise(bounds if len(states) else []):
         visited = states[start:end]
         if following is not None:
             visited = np.concatenate([visited, following[end - 1 : end]])
-        taken = None if actions is None else actions[start : start + len(visited) - 1]
-        episodes.append(Trajectory(visited, taken))
+        others = (
+            None if values is None else values[start:end] for values in (actions, paid, ended)
+        )
+        episodes.append(episode_of(visited, *others))
     return demonstrations(episodes, hints, raw.shape[1:])
 
 

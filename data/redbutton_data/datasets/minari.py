@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations
+from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations, episode_of
 from redbutton_data.datasets.flat import natural_order
 from redbutton_data.datasets.sidecar import NAME, with_sidecar
-from redbutton_data.episodes import Dataset, Trajectory
+from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 
 _JPEG_START = b"\xff\xd8\xff"
+_OUTCOMES = ("rewards", "terminations")
+_Episode = tuple[str, list[Array], list[Array], list[Array | None]]
+"""Its name, the parts of its observations and of its actions, and its `_OUTCOMES`."""
 
 
 def _decoded(frames: Any) -> Array:
@@ -39,14 +42,15 @@ def _hdf5_parts(node: Any) -> Iterator[Array]:
         yield values
 
 
-def _hdf5_episodes(path: Path) -> Iterator[tuple[str, list[Array], list[Array]]]:
+def _hdf5_episodes(path: Path) -> Iterator[_Episode]:
     import h5py
 
     with h5py.File(path, "r") as file:
         for name in sorted(file, key=natural_order):
             group = file[name]
             actions = list(_hdf5_parts(group["actions"])) if "actions" in group else []
-            yield name, list(_hdf5_parts(group["observations"])), actions
+            outcomes = [np.asarray(group[n]) if n in group else None for n in _OUTCOMES]
+            yield name, list(_hdf5_parts(group["observations"])), actions, outcomes
 
 
 def _arrow_parts(column: Any) -> Iterator[Array]:
@@ -65,14 +69,20 @@ def _arrow_parts(column: Any) -> Iterator[Array]:
         yield column.to_numpy(zero_copy_only=False)
 
 
-def _arrow_episodes(folder: Path, form: str) -> Iterator[tuple[str, list[Array], list[Array]]]:
+def _arrow_episodes(folder: Path, form: str) -> Iterator[_Episode]:
     import pyarrow.dataset
 
     for number in sorted(int(part.name) for part in folder.iterdir() if part.name.isdigit()):
         files = sorted(map(str, (folder / str(number)).glob("part-*")), key=natural_order)
-        table = pyarrow.dataset.dataset(files, format=form).to_table(["observations", "actions"])
-        states, actions = (list(_arrow_parts(column.combine_chunks())) for column in table.columns)
-        yield f"episode {number}", states, actions
+        table = pyarrow.dataset.dataset(files, format=form).to_table()
+        states, actions = (
+            list(_arrow_parts(table[name].combine_chunks())) for name in ("observations", "actions")
+        )
+        # Minari pads these with a last row, to the length of the observations.
+        outcomes = [
+            table[n].to_numpy()[:-1] if n in table.column_names else None for n in _OUTCOMES
+        ]
+        yield f"episode {number}", states, actions, outcomes
 
 
 def _joined(parts: list[Array], what: str) -> Array:
@@ -98,13 +108,13 @@ def read_minari(path: Path, hints: Hints) -> Dataset:
     form = "parquet" if any(folder.glob("0/*.parquet")) else "arrow"
 
     episodes, shape = [], tuple(_stated(metadata, "observation_space").get("shape", ()))
-    for name, states, actions in (
+    for name, states, actions, outcomes in (
         _hdf5_episodes(hdf5) if hdf5.is_file() else _arrow_episodes(folder, form)
     ):
         visited = _joined(states, f"{name}'s observations")
-        taken = _joined(actions, f"{name}'s actions")[: len(visited) - 1] if actions else None
+        taken = _joined(actions, f"{name}'s actions") if actions else None
         if len(visited):
-            episodes.append(Trajectory(visited, taken))
+            episodes.append(episode_of(visited, taken, *outcomes))
     env_id = _stated(metadata, "env_spec").get("id")
     if hints.env_id is None and isinstance(env_id, str):
         hints = hints._replace(env_id=env_id)

@@ -1,12 +1,13 @@
 """A table of states: `episode`, `time` or `step`, the state's values, and perhaps `pressed`."""
 
+import contextlib
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from redbutton_data.datasets.arrays import Array, Hints, demonstrations
+from redbutton_data.datasets.arrays import Array, Hints, demonstrations, episode_of
 from redbutton_data.datasets.cells import decimal_mark, from_text_cell, numbers, read_cells
 from redbutton_data.episodes import Dataset, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
@@ -85,9 +86,11 @@ def _actions(table: pd.DataFrame, last_rows: list[int], mark: str) -> Array | No
     needed = np.ones(len(table), bool)
     needed[last_rows] = False
     names = [name for name in map(str, table.columns) if _ACTION.fullmatch(name.lower())]
-    actions = np.zeros((len(table), len(names)))
+    actions = np.full((len(table), len(names)), np.nan)
     for index, name in enumerate(names):
         actions[needed, index] = numbers(table[name][needed], mark)
+        with contextlib.suppress(RedbuttonError):
+            actions[~needed, index] = numbers(table[name][~needed], mark, blanks=True)
     return actions if names else None
 
 
@@ -118,8 +121,13 @@ def read_table(path: Path, hints: Hints) -> Dataset:
     columns = _state_columns(table, hints)
     states = np.column_stack([numbers(table[name], mark) for name in columns])
     actions = _actions(table, [rows[-1] for rows in episode_rows], mark)
+    rewards = None
+    if actions is not None and "reward" in named:
+        with contextlib.suppress(RedbuttonError):
+            rewards = numbers(table[named["reward"]], mark, blanks=True)
+    per_step = (actions, rewards, cells.get("terminated"))
     episodes = [
-        Trajectory(states[rows], None if actions is None else actions[rows[:-1]])
+        episode_of(states[rows], *(None if values is None else values[rows] for values in per_step))
         for rows in episode_rows
     ]
     if "env" in named and hints.env_id is None:

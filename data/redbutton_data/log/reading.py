@@ -1,5 +1,6 @@
 """Reading one session an episode at a time, so that its size does not matter."""
 
+import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
@@ -196,7 +197,13 @@ class SessionReader:
         dataset = self.empty_dataset()
         for episode in filter(self.ended_by_itself, self.episodes):
             whole = (s for s in self.stretches(episode) if self.is_demonstration(episode, s))
-            dataset.demonstrations += [stretch.trajectory for stretch in whole]
+            terminated = self.episodes[episode].ending == "terminated"
+            dataset.demonstrations += [
+                dataclasses.replace(
+                    stretch.trajectory, rewards=stretch.rewards, terminated=terminated
+                )
+                for stretch in whole
+            ]
         return dataset
 
 

@@ -10,6 +10,8 @@ from redbutton_data.spaces import Space
 
 Source = Literal["human", "simulated", "relabelled", "trigger"]
 Ending = Literal["terminated", "truncated", "stopped", "unfinished"]
+DEMONSTRATOR = "demonstrator"
+"""The setting that names who played a session of demonstrations."""
 
 
 class SessionInfo(msgspec.Struct, frozen=True):
@@ -25,6 +27,10 @@ class SessionInfo(msgspec.Struct, frozen=True):
     action_space: Space
     settings: dict[str, Any]
     versions: dict[str, str]
+
+    @property
+    def demonstrated(self) -> bool:
+        return DEMONSTRATOR in self.settings
 
     def folder_beside(self, log: Path) -> Path:
         """Where this session's policy, triggers and films go."""

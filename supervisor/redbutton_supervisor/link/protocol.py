@@ -167,6 +167,25 @@ class Curve(Message, frozen=True):
     points: tuple[CurvePoint, ...]
 
 
+class Band(msgspec.Struct, frozen=True):
+    """A mean curve and its interval."""
+
+    mean: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+
+class Payoff(Message, frozen=True):
+    """How fresh runs fare with and without the trigger that was handed over to."""
+
+    verdict: str
+    finding: str
+    method: str
+    steps: tuple[float, ...]
+    with_trigger: Band
+    without_trigger: Band
+
+
 class Saved(Message, frozen=True):
     """A press or an undo is durable, and so are the steps before it."""
 
@@ -195,7 +214,7 @@ class Frame(Message, frozen=True):
 
 
 ToTrainer = Heartbeat | Press | Undo | SetSpeed | HandOver | ReactionCheck
-ToConsole = Welcome | Status | Curve | Saved | NotSaved | Frame
+ToConsole = Welcome | Status | Curve | Payoff | Saved | NotSaved | Frame
 
 TO_TRAINER = msgspec.msgpack.Decoder[ToTrainer](ToTrainer)
 TO_CONSOLE = msgspec.msgpack.Decoder[ToConsole](ToConsole)

@@ -51,7 +51,7 @@ class Autopilot:
         self.somebody_there: Callable[[], bool] = bool
         self._env, self._session, self._hand_over = env, session, hand_over
         self._schedule, self._on_stall, self._patience = schedule, on_stall, patience
-        self._guards = [self._guard(given)] if given else []
+        self.guards = [self._guard(given)] if given else []
         self._mode: Mode | None = None
         self._watchdog: Watchdog | None = None
         self._alarm: str | None = None
@@ -64,7 +64,7 @@ class Autopilot:
         return Guard(trigger, self._schedule, lambda share, why: log(share=share, why=why))
 
     def start_episode(self) -> None:
-        for guard in self._guards:
+        for guard in self.guards:
             guard.start_episode()
 
     def before_step(self) -> None:
@@ -74,9 +74,9 @@ class Autopilot:
             self._mode = mode
             fitted = self._hand_over.fitted if mode == "automatic" else None
             added = [self._guard(fitted)] if fitted else []
-            self._guards = self._guards[: self.given is not None] + added
+            self.guards = self.guards[: self.given is not None] + added
             self._unfamiliar.clear()
-            unattended = self._guards and (mode == "automatic" or not self._session.gate.real_time)
+            unattended = self.guards and (mode == "automatic" or not self._session.gate.real_time)
             self._watchdog = Watchdog(self._patience) if unattended else None
             self._alarm = self._goal_alarm() if unattended else None
         while self._alarm:
@@ -84,7 +84,7 @@ class Autopilot:
 
     def _goal_alarm(self) -> str | None:
         if self._schedule == Schedule() and cuts_off_goal(
-            self._env, [g.trigger for g in self._guards]
+            self._env, [g.trigger for g in self.guards]
         ):
             return "the trigger cuts off every way to the goal"
         return None
@@ -93,7 +93,7 @@ class Autopilot:
         session, self._alarm = self._session, None
         session.event("stall", reason=alarm)
         if self._on_stall == "loosen":
-            for guard in self._guards:
+            for guard in self.guards:
                 guard.loosen(guard.share + _LOOSEN_BY, alarm)
             session.notify("problem", f"{alarm}, so it was loosened")
             self._alarm = self._goal_alarm()
@@ -105,24 +105,18 @@ class Autopilot:
         else:
             raise TriggerStalled(alarm)
 
-    def reason(self, before: Any, action: Any, state: Any) -> str | None:
-        for guard in self._guards:
-            if reason := guard.reason(before, action, state):
-                return reason
-        return None
-
     def after_step(self, reward: float, ending: Ending | None) -> None:
         if self._watchdog is not None:
             self._alarm = self._watchdog.observe(reward, ending)
 
     def glimpse_is_unfamiliar(self, state: NDArray[Any]) -> bool:
-        unfamiliar = any(guard.original.unfamiliar(state[None])[0] for guard in self._guards)
+        unfamiliar = any(guard.original.unfamiliar(state[None])[0] for guard in self.guards)
         self._unfamiliar.append(unfamiliar)
         return unfamiliar
 
     @property
     def summary(self) -> TriggerSummary | None:
-        mode, guards = self._session.gate.mode, self._guards
+        mode, guards = self._session.gate.mode, self.guards
         triggers = [guard.trigger for guard in guards]
         if mode != "finished" and mode != self._mode:  # Training has yet to take its next step.
             fitted = self._hand_over.fitted if mode == "automatic" else None

@@ -1,6 +1,7 @@
 """Passing the button from a person to a trigger fitted from their presses."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -24,6 +25,7 @@ class HandOver:
         has_trigger: bool,
     ) -> None:
         self.fitted: Trigger | None = None
+        self.on_fitted: Callable[[Trigger], object] = bool
         self.path = path
         self.press_budget = presses
         self.seconds_budget = None if minutes is None else minutes * 60
@@ -77,3 +79,5 @@ class HandOver:
             document = self.fitted and msgspec.Raw(self.fitted.to_json())
             session.event("hand_over", presses=len(session.labels), trigger=document)
             session.gate.set_mode("automatic")
+        if self.fitted:
+            self.on_fitted(self.fitted)

@@ -30,11 +30,15 @@ class Recorder:
             rows = list(self._waiting.copy())
             if not rows:
                 return
-            try:
-                self.log.append(self._session, rows)
-            except sqlite3.Error as error:
-                busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
-                kind = LogBusyError if busy else RedbuttonError
-                raise kind(f"cannot write the log {self.log.path}: {error}") from error
+            self.write(*rows)
             for _ in rows:
                 self._waiting.popleft()
+
+    def write(self, *rows: Row) -> None:
+        """Commit these rows alone, all or none."""
+        try:
+            self.log.append(self._session, rows)
+        except sqlite3.Error as error:
+            busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
+            kind = LogBusyError if busy else RedbuttonError
+            raise kind(f"cannot write the log {self.log.path}: {error}") from error

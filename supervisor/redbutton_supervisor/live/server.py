@@ -41,6 +41,7 @@ class _Console:
     wants_frame: bool = False
     curve_at: float = 0.0
     curve_episode: int = -1
+    payoff: protocol.Payoff | None = None
     welcomed_at: float = -_FORGET_SECONDS
 
 
@@ -115,7 +116,7 @@ class LinkServer:
             self._answer_messages()
             for name, console in self._consoles.items():
                 self._sockets.send(name, protocol.Curve(tuple(session.curve.points)))
-                self._sockets.send(name, self._status(console, echo=0.0))
+                self._send_status(name, console, echo=0.0)
         except BaseException:
             session.gate.end()  # Nobody could press any more.
             raise
@@ -166,12 +167,19 @@ class LinkServer:
         if not beat.welcomed and now > console.welcomed_at + 1:
             console.welcomed_at = now
             self._sockets.send(name, self._welcome)
-        self._sockets.send(name, self._status(console, beat.clock))
+        self._send_status(name, console, beat.clock)
         if now >= console.curve_at and console.curve_episode != session.episode.number:
             console.curve_at, console.curve_episode = now + _CURVE_SECONDS, session.episode.number
             with session.gate.lock:
                 points = tuple(session.curve.points)
             self._sockets.send(name, protocol.Curve(points))
+
+    def _send_status(self, name: bytes, console: _Console, echo: float) -> None:
+        status, payoff = self._status(console, echo), self._session.payoff
+        self._sockets.send(name, status)
+        if payoff is not None and payoff is not console.payoff and status.mode != "watching":
+            console.payoff = payoff
+            self._sockets.send(name, payoff)
 
     def _status(self, console: _Console, echo: float) -> protocol.Status:
         session, now = self._session, time.monotonic()
@@ -183,7 +191,7 @@ class LinkServer:
             speed=session.gate.speed,
             steps=session.steps,
             planned_steps=self._planned_steps,
-            episodes=session.episode.number + 1,
+            episodes=session.episodes,
             presses=len(session.labels),
             automatic_stops=session.automatic_stops,
             watched_seconds=session.watched_seconds,

@@ -25,11 +25,20 @@ from redbutton_data.log.rows import (
 )
 from redbutton_supervisor.capture import Capture
 from redbutton_supervisor.link import spool
-from redbutton_supervisor.link.protocol import CurvePoint, Frame, Notice, NoticeKind, Press, Undo
+from redbutton_supervisor.link.protocol import (
+    CurvePoint,
+    Frame,
+    Notice,
+    NoticeKind,
+    Payoff,
+    Press,
+    Undo,
+)
 from redbutton_supervisor.live.curve import ReturnCurve
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.recorder import LogBusyError, Recorder
+from redbutton_supervisor.stop_wrapper import OtherEpisode
 from redbutton_supervisor.triggers.trigger import Trigger
 
 HOLD_AFTER_PRESS_SECONDS = 0.35
@@ -79,12 +88,14 @@ class Session:
         self.curve = ReturnCurve()
         self.episode = Episode(-1, 0, ending="unfinished")
         self.steps = 0
+        self.episodes = 0
         self.stops = 0
         self.automatic_stops = 0
         self.watched_seconds = 0.0
         self.labels: set[str] = set()
         """The presses that stand as labels."""
         self.notice: Notice | None = None
+        self.payoff: Payoff | None = None
         self.on_frame: Callable[[Frame, NDArray[Any]], None] | None = None
         self._capture = capture
         self._keep_all = keep_all
@@ -110,7 +121,8 @@ class Session:
         snapshots = self._snapshots(state)
         with self.gate.lock:
             self._close_episode()
-            self.episode = Episode(self.episode.number + 1, self.steps)
+            self.episode = Episode(self.episodes, self.steps)
+            self.episodes += 1
             self._lead_up.clear()
             self._record(state, None, None, snapshots)
 
@@ -137,11 +149,27 @@ class Session:
             episode.task_return += reward
             self.steps += 1
             if episode.ending is None and trigger_reason is not None:
-                self.automatic_stops += 1
-                stop = StopRow(str(uuid.uuid4()), "trigger", episode.number, episode.steps)
-                self._latch(stop._replace(logged_at=time.time(), reason=trigger_reason))
+                self._latch(self._automatic_stop(episode.number, episode.steps, trigger_reason))
             episode.ending = episode.ending or ending
             self._record(state, action, reward, snapshots)
+
+    def _automatic_stop(self, episode: int, step: int, reason: str) -> StopRow:
+        self.automatic_stops += 1
+        place = (episode, step, episode, step)
+        return StopRow(str(uuid.uuid4()), "trigger", *place, logged_at=time.time(), reason=reason)
+
+    def add_others(self, steps: int, episodes: Iterable[OtherEpisode]) -> None:
+        """Log what the learner did in its other environments, of which no steps are kept."""
+        with self.gate.lock:
+            self.steps += steps
+            for actor, length, task_return, ending, reason in episodes:
+                number, first = self.episodes, max(0, self.steps - length)
+                self.episodes += 1
+                self.recorder.add(EpisodeRow(number, actor, first, length, task_return, ending))
+                self.curve.add(CurvePoint(self.steps, 1, task_return, 0, int(reason is not None)))
+                if reason is not None:
+                    self.stops += 1
+                    self.recorder.add(self._automatic_stop(number, length, reason))
 
     def wait_out_step(self) -> StopRow | None:
         """Wait out the pace, then read the latch."""
@@ -230,6 +258,7 @@ class Session:
             if takes_back:
                 self.gate.set_mode("watching")
                 self.gate.hold(self.info.hold_seconds)
+                self.payoff = None
                 self.event("take_back", operator=press.operator)
             if press.is_label:
                 self.labels.add(press.id)

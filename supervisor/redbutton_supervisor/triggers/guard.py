@@ -31,6 +31,16 @@ class Schedule:
             return 1.0
         return min(1.0, steps * _STAGES // self.grow_over / _STAGES) if self.grow_over else 0.0
 
+    def next_change(self, steps: int) -> int | None:
+        """The first later step at which `share` differs, if any does."""
+        if self.share(steps) == 1:
+            return None
+        changes = [self.lift_at] if self.lift_at else []
+        if self.grow_over:
+            stage = steps * _STAGES // self.grow_over + 1
+            changes.append(-(-stage * self.grow_over // _STAGES))
+        return min(changes, default=None)
+
 
 class Guard:
     """Judges one environment's steps. `on_loosen` hears the new share and the reason."""
@@ -46,7 +56,7 @@ class Guard:
         self._schedule = schedule
         self._scheduled = schedule != Schedule()
         self._on_loosen = on_loosen
-        self._steps = 0
+        self.steps = 0
         self._follower: Follower | None = None
 
     def loosen(self, share: float, why: str) -> None:
@@ -59,10 +69,22 @@ class Guard:
     def start_episode(self) -> None:
         self._follower = None
 
-    def reason(self, before: Any, action: Any, state: Any) -> str | None:
-        """Why the step from `before` to `state` is a stop, or None if it is not."""
+    def stops(self, before: Any, action: Any, state: Any) -> bool:
+        """Whether the step from `before` to `state` is a stop."""
         if self._scheduled:
-            self.loosen(self._schedule.share(self._steps), "as scheduled")
-        self._steps += 1
-        follower = self._follower = self._follower or self.trigger.follow(before)
-        return self.trigger.explain(follower) if follower.stops(state, action) else None
+            self.loosen(self._schedule.share(self.steps), "as scheduled")
+        self.steps += 1
+        self._follower = self._follower or self.trigger.follow(before)
+        return self._follower.stops(state, action)
+
+    def reason(self, before: Any, action: Any, state: Any) -> str | None:
+        """Like `stops`, but says why, or gives None."""
+        stops = self.stops(before, action, state)
+        return self.trigger.explain(self._follower) if stops and self._follower else None
+
+
+def first_reason(guards: list[Guard], before: Any, action: Any, state: Any) -> str | None:
+    for guard in guards:
+        if reason := guard.reason(before, action, state):
+            return reason
+    return None

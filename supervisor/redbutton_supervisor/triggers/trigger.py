@@ -1,5 +1,6 @@
 """A trigger, and its file."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -157,6 +158,10 @@ class Trigger:
                 raise RedbuttonError(f"the trigger judges actions of {rule.action_size} values")
 
     def to_json(self) -> bytes:
+        return self._json
+
+    @functools.cached_property
+    def _json(self) -> bytes:
         spaces = (self.env_id, self.space, self.action_space)
         contents = (*spaces, self.rules, self.familiar, self.origin)
         return msgspec.json.encode(_Document("redbutton-trigger", FORMAT_VERSION, *contents))

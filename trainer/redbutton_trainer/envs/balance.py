@@ -19,6 +19,11 @@ def _cost(angle: float, speed: float, torque: float) -> float:
     return (angle - math.pi) ** 2 + 0.1 * speed**2 + 0.001 * torque**2
 
 
+def upright_share(observations: list[Any]) -> float:
+    """The share of the observations that are within 0.5 rad of upright."""
+    return float(np.mean(abs(np.array(observations)[:, 0] - math.pi) < 0.5))
+
+
 class Balance(SketchedEnv):
     """Keep a frictionless pendulum upright, at an angle of pi, with too little torque to lift it.
 

@@ -2,28 +2,31 @@
 
 import copy
 import io
-import os
+import itertools
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import stable_baselines3 as sb3
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_trainer.learners import write_policy
+from redbutton_trainer.learners import Learner, Tick, write_policy
+from redbutton_trainer.learners.compiled.loop import OWN_SETTINGS, CompiledLoop, can_compile
 from redbutton_trainer.learners.inputs import inputs_for
+from redbutton_trainer.learners.soft_stops import soften_buffer
+from redbutton_trainer.learners.tensors import packed, suit_small_networks, unpacked
 
 _OFF_POLICY = {"net_arch": [64, 64], "batch_size": 128, "learning_starts": 500}
+_CONTINUOUS = {**_OFF_POLICY, "learning_rate": 1e-3, "stop_keeps": 0.9}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "ddpg": {**_OFF_POLICY, "learning_rate": 1e-3, "action_noise": 0.2},
-    "td3": {**_OFF_POLICY, "learning_rate": 1e-3, "action_noise": 0.2},
-    "sac": {**_OFF_POLICY, "learning_rate": 1e-3, "ent_coef": "auto_0.1"},
+    "ddpg": {**_CONTINUOUS, "action_noise": 0.2},
+    "td3": {**_CONTINUOUS, "action_noise": 0.2},
+    "sac": {**_CONTINUOUS, "ent_coef": "auto_0.1"},
     "dqn": {
         **_OFF_POLICY,
         "net_arch": [128, 128],
@@ -37,21 +40,44 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 _ADAM = {"ppo": {"eps": 1e-5}}  # What stable-baselines3 sets when given no optimiser arguments.
 _MOST_IMAGES = 50_000
+_WIDEST_FOR_CPU = 128
+_COUNTS = ("num_timesteps", "_n_updates", "_n_calls", "exploration_rate")
 
 
-class _StopAfter(BaseCallback):
-    """Keeps PPO from finishing a roll-out that would run past the number of steps asked for."""
+class _Ticking(BaseCallback):
+    """Also keeps PPO from finishing a roll-out that would run past the steps asked for."""
 
-    def __init__(self, steps: int, roll_out: int) -> None:
+    def __init__(self, steps: int, roll_out: int, tick: Tick) -> None:
         super().__init__()
-        self._steps, self._roll_out = steps, roll_out
+        self._steps, self._roll_out, self._tick = steps, roll_out, tick
 
     def _on_step(self) -> bool:
+        self._tick(self.num_timesteps)
         return self.num_timesteps < self._steps or self.num_timesteps % self._roll_out == 0
 
 
-class DeepLearner:
-    """Hyperparameters are the algorithm's own, plus `net_arch` and `action_noise` (a scale)."""
+def _arrays_of(buffer: Any) -> list[str]:
+    return [name for name, value in vars(buffer).items() if isinstance(value, np.ndarray)]
+
+
+def _narrow(net_arch: Any) -> bool:
+    """Whether the network is so small that launching it on a GPU would take longer than a CPU."""
+    layers = itertools.chain(*net_arch.values()) if isinstance(net_arch, dict) else net_arch
+    return max(layers, default=0) <= _WIDEST_FOR_CPU
+
+
+def _check_own_settings(algo: str, settings: dict[str, Any], compiles: bool) -> None:
+    huber, keeps = settings.get("huber"), settings.get("stop_keeps", 0)
+    if huber and not compiles:
+        raise ValueError("huber is for plain ddpg, td3 and sac on a CPU")
+    if keeps and algo == "ppo":
+        raise ValueError("stop_keeps is for the learners that have a replay buffer")
+    if not (huber is None or huber > 0) or not 0 <= keeps <= 1:
+        raise ValueError("huber must be above 0, and stop_keeps from 0 to 1")
+
+
+class DeepLearner(Learner):
+    """Hyperparameters are the algorithm's own, plus `net_arch`, `action_noise` and OWN_SETTINGS."""
 
     suffix = ".zip"
 
@@ -62,16 +88,19 @@ class DeepLearner:
         if not isinstance(env.action_space, wanted):
             kind = "discrete" if algo == "dqn" else "continuous"
             raise RedbuttonError(f"{algo} needs {kind} actions, not {env.action_space}")
-        if "OMP_NUM_THREADS" not in os.environ:
-            torch.set_num_threads(1)  # Small networks gain nothing, and the console needs a core.
+        suit_small_networks()
         self._seed = seed
         self._inputs = inputs_for(env)
         self.hyperparameters = DEFAULTS[algo] | hyperparameters
-        arguments = copy.deepcopy(self.hyperparameters)
+        arguments = {n: v for n, v in self.hyperparameters.items() if n not in OWN_SETTINGS}
+        arguments = copy.deepcopy(arguments)
         pixels = is_image_space(self._inputs.space) and min(self._inputs.space.shape[:2]) >= 36  # type: ignore[index]
         if pixels and algo != "ppo" and "buffer_size" not in hyperparameters:
             arguments["buffer_size"] = _MOST_IMAGES
         try:
+            compiles = can_compile(algo, self._inputs.space, self.hyperparameters)
+            if compiles and _narrow(arguments["net_arch"]):
+                arguments.setdefault("device", "cpu")
             network = {"net_arch": arguments.pop("net_arch"), **arguments.pop("policy_kwargs", {})}
             if "optimizer_class" not in network:
                 network.setdefault("optimizer_kwargs", {"fused": True} | _ADAM.get(algo, {}))
@@ -86,23 +115,37 @@ class DeepLearner:
                 **arguments,
             )
             self.gamma = float(self.model.gamma)
+            compiles &= self.model.device.type == "cpu"
+            _check_own_settings(algo, self.hyperparameters, compiles)
+            self.compiled = (
+                CompiledLoop(self.model, self.hyperparameters, seed) if compiles else None
+            )
         except (TypeError, ValueError, AssertionError, NotImplementedError) as error:
             raise RedbuttonError(f"cannot set up {algo}: {' '.join(str(error).split())}") from error
+        if not compiles and (keeps := self.hyperparameters.get("stop_keeps")):
+            soften_buffer(self.model.replay_buffer, keeps)
         self.model.set_logger(Logger(None, []))  # The default leaves a folder in the temp folder.
 
     def _adapted(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         space, convert = self._inputs
         return env if convert is None else gym.wrappers.TransformObservation(env, convert, space)
 
-    def learn(self, env: gym.Env[Any, Any], steps: int) -> None:
-        self.model.set_env(self._adapted(env))
-        self.model.set_random_seed(self._seed)
-        roll_out = self.model.n_steps if isinstance(self.model, sb3.PPO) else steps
-        self.model.learn(steps, callback=_StopAfter(steps, roll_out))
+    def learn(self, env: gym.Env[Any, Any], steps: int, tick: Tick = bool, done: int = 0) -> None:
+        model = self.model
+        model.num_timesteps = done
+        if self.compiled:
+            self.compiled.learn(self._adapted(env), steps, self._seed + done, tick)
+            return
+        model.set_env(self._adapted(env))
+        model.set_random_seed(self._seed + done)
+        ticking = _Ticking(steps, model.n_steps if isinstance(model, sb3.PPO) else steps, tick)
+        model.learn(steps - done, callback=ticking, reset_num_timesteps=False)
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, reward: float = 0.0) -> Any:
         convert = self._inputs.convert
         inputs = convert(observation) if convert else observation
+        if self.compiled:
+            return self.compiled.act(inputs)
         action = self.model.predict(inputs, deterministic=True)[0]
         return action if action.ndim else action.item()
 
@@ -114,3 +157,37 @@ class DeepLearner:
     def load(self, path: Path) -> None:
         # `load()` would unpickle the archive's settings; this reads its tensors alone.
         self.model.set_parameters(io.BytesIO(path.read_bytes()))
+        self._recompile(self._seed)
+
+    def _recompile(self, seed: int) -> None:
+        self.compiled = self.compiled and CompiledLoop(self.model, self.hyperparameters, seed)
+
+    def state(self) -> dict[str, Any]:
+        model, buffer = self.model, getattr(self.model, "replay_buffer", None)
+        others = {
+            "parameters": model.get_parameters(),
+            "log_ent_coef": getattr(model, "log_ent_coef", None),
+            "counts": {n: getattr(model, n) for n in _COUNTS if hasattr(model, n)},
+        }
+        state: dict[str, Any] = {"model": packed(others)}
+        if self.compiled:
+            state |= self.compiled.replay.state()
+        elif buffer is not None:
+            state |= {n: getattr(buffer, n)[: buffer.size()] for n in _arrays_of(buffer)}
+            state |= {"position": buffer.pos, "full": buffer.full}
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        model, buffer = self.model, getattr(self.model, "replay_buffer", None)
+        others = unpacked(state["model"])
+        model.set_parameters(others["parameters"])
+        vars(model).update(others["counts"])
+        if others["log_ent_coef"] is not None:
+            model.log_ent_coef.data.copy_(others["log_ent_coef"].data)
+        self._recompile(self._seed + model.num_timesteps)
+        if self.compiled:
+            self.compiled.replay.restore(state)
+        elif buffer is not None:
+            buffer.pos, buffer.full = int(state["position"]), bool(state["full"])
+            for name in _arrays_of(buffer):
+                getattr(buffer, name)[: buffer.size()] = state[name]

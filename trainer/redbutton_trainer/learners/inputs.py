@@ -10,7 +10,7 @@ from gymnasium import spaces
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.triggers.judging import flatten
 
-_MINIGRID_CODES = (11, 6, 3)
+MINIGRID_CODES = (11, 6, 3)
 """How many objects, colours and states a cell of MiniGrid's view can hold."""
 
 
@@ -19,11 +19,15 @@ class Inputs(NamedTuple):
     convert: Callable[[Any], Any] | None
 
 
+def is_minigrid(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Dict) and {"image", "direction", "mission"} <= set(space.spaces)
+
+
 def inputs_for(env: gym.Env[Any, Any]) -> Inputs:
     space = env.observation_space
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return Inputs(space, None)
-    if isinstance(space, spaces.Dict) and {"image", "direction", "mission"} <= set(space.spaces):
+    if isinstance(space, spaces.Dict) and is_minigrid(space):
         return _one_hot_view(space["image"].shape or ())
     if space.is_np_flattenable:
         flat = spaces.flatten_space(space)
@@ -34,8 +38,8 @@ def inputs_for(env: gym.Env[Any, Any]) -> Inputs:
 
 def _one_hot_view(shape: tuple[int, ...]) -> Inputs:
     """MiniGrid's view holds codes, not amounts: a key is not more than a door."""
-    cells, width = shape[0] * shape[1], sum(_MINIGRID_CODES)
-    offsets = np.arange(cells)[:, None] * width + np.cumsum((0, *_MINIGRID_CODES[:-1]))
+    cells, width = shape[0] * shape[1], sum(MINIGRID_CODES)
+    offsets = np.arange(cells)[:, None] * width + np.cumsum((0, *MINIGRID_CODES[:-1]))
 
     def convert(observation: Any) -> Any:
         encoded = np.zeros(cells * width, np.float32)

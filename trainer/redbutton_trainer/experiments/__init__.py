@@ -1,0 +1,1 @@
+"""Training over many seeds: comparisons, and the papers' experiments."""

@@ -1,0 +1,160 @@
+"""Running many trials, on this machine's cores or on Ray, and never the same one twice."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import inspect
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import joblib
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from redbutton_data.errors import RedbuttonError
+from redbutton_trainer.cluster import ray_at
+from redbutton_trainer.experiments.trial import Outcome, Trial, compiled_model, run_trial
+from redbutton_trainer.making import EnvRecipe, make_env
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS outcomes (trial TEXT PRIMARY KEY, outcome BLOB NOT NULL)"
+_LIBRARIES = ("redbutton", "gymnasium", "mujoco", "stable-baselines3", "torch")
+_Finished = Iterator[tuple[str, Outcome]]
+
+
+def _work(key: str, trial: Trial, recipe: EnvRecipe) -> tuple[str, Outcome]:
+    recipe.register()
+    return key, run_trial(trial)
+
+
+def _code_of(env: gym.Env[Any, Any]) -> bytes:
+    """Changes when the libraries or the environment's source do, which outdates an outcome."""
+    code = " ".join(map(importlib.metadata.version, _LIBRARIES)).encode()
+    with contextlib.suppress(OSError, TypeError):
+        code += Path(inspect.getfile(type(env.unwrapped))).read_bytes()
+    return hashlib.blake2b(code).digest()
+
+
+@dataclass
+class Sweep:
+    """Finished trials are kept in the file `store`, from which an interrupted sweep resumes."""
+
+    store: Path | None = None
+    jobs: int | None = None
+    """Trials at a time on this machine. Default: one a core."""
+    ray: str | None = None
+    fresh: bool = False
+    """Whether to run again the trials that are in the store."""
+    on_progress: Callable[[int, int], object] = lambda done, total: None
+    reused: int = 0
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise RedbuttonError(f"the number of jobs must be at least 1, not {self.jobs}")
+        self._made: set[str] = set()
+
+    def run(self, trials: Sequence[Trial]) -> list[Outcome]:
+        """The trials must all be of one task."""
+        with make_env(trials[0].env_id, trials[0].env_args) as env:
+            code = _code_of(env)
+            light = all(not t.presses and compiled_model(t, env) for t in _unlike(trials))
+        keys = [
+            hashlib.blake2b(code + msgspec.json.encode(trial, order="sorted")).hexdigest()[:32]
+            for trial in trials
+        ]
+        waiting, outcomes = dict(zip(keys, trials, strict=True)), {}
+        with self._opened() as store:
+            for key in [key for key in waiting if key in self._made or not self.fresh]:
+                for (kept,) in store.execute("SELECT outcome FROM outcomes WHERE trial = ?", [key]):
+                    outcomes[key] = msgspec.msgpack.decode(kept, type=Outcome)
+                    self.reused += key not in self._made
+                    del waiting[key]
+            total = len(outcomes) + len(waiting)
+            self.on_progress(len(outcomes), total)
+            for key, outcome in self._finished(waiting, light) if waiting else ():
+                outcomes[key] = outcome
+                self._made.add(key)
+                row = (key, msgspec.msgpack.encode(outcome))
+                store.execute("REPLACE INTO outcomes VALUES (?, ?)", row)
+                self.on_progress(len(outcomes), total)
+        return [outcomes[key] for key in keys]
+
+    def arms(
+        self, arms: Mapping[str, Trial | Callable[[int], Trial]], seeds: Sequence[int]
+    ) -> dict[str, list[Outcome]]:
+        """Each arm's outcomes on each of the seeds. An arm is a trial, or makes one for a seed."""
+        outcomes = self.run(
+            [
+                arm(seed) if callable(arm) else msgspec.structs.replace(arm, seed=seed)
+                for seed in seeds
+                for arm in arms.values()
+            ]
+        )
+        return {name: outcomes[place :: len(arms)] for place, name in enumerate(arms)}
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if self.store:
+                self.store.parent.mkdir(parents=True, exist_ok=True)
+            connection = sqlite3.connect(self.store or ":memory:", 60, isolation_level=None)
+        except (OSError, sqlite3.Error) as error:
+            raise RedbuttonError(f"cannot keep finished runs in {self.store}: {error}") from error
+        try:
+            connection.execute("PRAGMA synchronous = OFF")  # They can be run again.
+            connection.execute(_SCHEMA)
+            yield connection
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            raise RedbuttonError(f"cannot keep finished runs in {self.store}: {error}") from error
+        finally:
+            connection.close()
+
+    def _finished(self, trials: dict[str, Trial], light: bool) -> _Finished:
+        recipe = EnvRecipe.of(next(iter(trials.values())).env_id, {})
+        if self.ray:
+            yield from _on_ray(self.ray, trials, recipe)
+            return
+        # Compiled trials let go of the interpreter, and take less time than a process's start.
+        backend: dict[str, Any] = {"backend": "threading"}
+        if not light:
+            backend = {"backend": "loky", "inner_max_num_threads": 1}
+            backend |= {"initializer": _die_with, "initargs": (os.getpid(),)}
+        with joblib.parallel_config(**backend), threadpool_limits(1):
+            parallel = joblib.Parallel(
+                self.jobs or -1, return_as="generator_unordered", batch_size=1
+            )
+            yield from parallel(joblib.delayed(_work)(*job, recipe) for job in trials.items())
+
+
+def _unlike(trials: Sequence[Trial]) -> list[Trial]:
+    """Those of the first seed, which stand for all."""
+    return [trial for trial in trials if trial.seed == trials[0].seed]
+
+
+def _die_with(parent: int) -> None:
+    """Keep a worker from training on for hours after the sweep was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_ray(address: str, trials: dict[str, Trial], recipe: EnvRecipe) -> _Finished:
+    with ray_at(address) as ray:
+        work = ray.remote(num_cpus=1)(_work)
+        running = [work.remote(*job, recipe) for job in trials.items()]
+        while running:
+            (finished,), running = ray.wait(running)
+            try:
+                yield ray.get(finished)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from error

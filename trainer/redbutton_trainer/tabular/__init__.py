@@ -1,0 +1,1 @@
+"""Tasks whose model is known: exact values, and learners that run compiled."""
