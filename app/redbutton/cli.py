@@ -1,6 +1,5 @@
 """The command line. It imports nothing heavy until a command runs."""
 
-import json
 import re
 import sys
 from pathlib import Path
@@ -10,13 +9,14 @@ import typer
 from typer import Argument, Option
 
 from redbutton import cli_options as shared
+from redbutton.cli_training import parse_pairs, settings_from, with_training_options
 from redbutton.output import bad_input_exits
+from redbutton.targets import hide_invitation
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG, DEFAULT_STORE
 
 if TYPE_CHECKING:
     from redbutton.sources import SourceOptions
-    from redbutton_trainer.settings import TrainSettings
 
 app = typer.Typer(
     help="Supervise reinforcement learning with an emergency stop. "
@@ -28,68 +28,14 @@ app = typer.Typer(
 )
 
 
-def _pairs(texts: list[str] | None) -> dict[str, Any]:
-    """NAME=VALUE options. A value is JSON, True, False or None if it can be, and else text."""
-    pairs = {}
-    for text in texts or ():
-        name, equals, value = text.partition("=")
-        if not (name and equals):
-            raise RedbuttonError(f"expected NAME=VALUE, not {text!r}")
-        spelled = {"True": "true", "False": "false", "None": "null"}.get(value, value)
-        try:
-            pairs[name] = json.loads(spelled)
-        except ValueError:
-            pairs[name] = value
-    return pairs
-
-
-def _settings(options: dict[str, Any]) -> "TrainSettings":
-    """The settings that a command's parsed options stand for."""
-    from redbutton_trainer.settings import TrainSettings
-
-    options = options | {
-        "env_id": options["env"],
-        "env_args": _pairs(options["env_arg"]),
-        "hyperparameters": _pairs(options["hyper"]),
-        "demos": tuple(map(str, options["demos"] or ())),
-    }
-    given: dict[str, Any] = {
-        name: str(value) if isinstance(value, Path) else value
-        for name, value in options.items()
-        if name in TrainSettings.__struct_fields__ and value is not None
-    }
-    return TrainSettings(**given)
-
-
 @app.command()
+@with_training_options
 def run(
     context: typer.Context,
     env: Annotated[str | None, Argument(help="A Gymnasium id. Default: pick one.")] = None,
-    algo: shared.Algo = None,
-    steps: shared.Steps = None,
-    seed: shared.Seed = 0,
-    db: shared.Db = None,
-    out: shared.Out = None,
-    env_arg: shared.EnvArg = None,
-    hyper: shared.Hyper = None,
-    demos: shared.LearnFrom = None,
-    demo_ratio: shared.DemoRatio = None,
-    trigger: shared.TriggerFile = None,
-    stop_reward: shared.StopReward = None,
-    presses: shared.Presses = None,
-    minutes: shared.Minutes = None,
-    grow_over: shared.GrowOver = None,
-    lift_at: shared.LiftAt = None,
-    on_stall: shared.OnStall = "stop",
-    patience: shared.Patience = None,
-    speed: shared.Speed = None,
-    hold: shared.Hold = 1.0,
-    keep_all: shared.KeepAll = False,
-    eval_episodes: shared.EvalEpisodes = None,
-    tensorboard: shared.TensorBoard = None,
-    ray: shared.Ray = None,
     name: shared.Name = None,
     as_json: shared.Json = False,
+    **_: object,
 ) -> int:
     """Train, and watch it in the console.
 
@@ -97,59 +43,35 @@ def run(
     """
     from redbutton.commands.run import run
 
-    return run(_settings(context.params), env is None, name, as_json)
+    settings = settings_from(context)
+    return run(settings, env is None and not settings.resume, name, as_json)
 
 
 @app.command()
+@with_training_options
 def train(
     context: typer.Context,
     env: Annotated[str, Argument(help="A Gymnasium id.")] = "redbutton/EscapeLake-v0",
     operator: Annotated[
         Literal["none", "console", "simulated"], Option(help="Who has the button.")
     ] = "none",
-    algo: shared.Algo = None,
-    steps: shared.Steps = None,
-    seed: shared.Seed = 0,
-    db: shared.Db = None,
-    out: shared.Out = None,
-    env_arg: shared.EnvArg = None,
-    hyper: shared.Hyper = None,
-    demos: shared.LearnFrom = None,
-    demo_ratio: shared.DemoRatio = None,
-    trigger: shared.TriggerFile = None,
-    stop_reward: shared.StopReward = None,
-    presses: shared.Presses = None,
-    minutes: shared.Minutes = None,
-    grow_over: shared.GrowOver = None,
-    lift_at: shared.LiftAt = None,
-    on_stall: shared.OnStall = "stop",
-    patience: shared.Patience = None,
-    speed: shared.Speed = None,
-    hold: shared.Hold = 1.0,
-    keep_all: shared.KeepAll = False,
-    eval_episodes: shared.EvalEpisodes = None,
-    tensorboard: shared.TensorBoard = None,
-    ray: shared.Ray = None,
     as_json: shared.Json = False,
+    **_: object,
 ) -> int:
     """Run the trainer alone."""
     from redbutton.commands.train import train
 
-    return train(_settings(context.params), as_json)
+    return train(settings_from(context), as_json)
 
 
 @app.command()
 def console(
-    address: Annotated[
-        str | None, Argument(help="As the trainer prints it. Default: the one that is running.")
-    ] = None,
-    name: shared.Name = None,
-    as_json: shared.Json = False,
+    trainer: shared.Trainer = None, name: shared.Name = None, as_json: shared.Json = False
 ) -> int:
-    """Open the console on a trainer that is waiting for one."""
+    """Open the console on a trainer, here or on another machine."""
     from redbutton.commands.run import console
 
-    return console(address, name, as_json)
+    return console(trainer, name, as_json)
 
 
 @app.command()
@@ -177,14 +99,14 @@ def record(
     from redbutton.commands.record import Recording, record
 
     how = Recording(expert, episodes, sloppiness, speed, repeat, seed, name)
-    return record(env, _pairs(env_arg), db or DEFAULT_LOG, how, as_json)
+    return record(env, parse_pairs(env_arg), db or DEFAULT_LOG, how, as_json)
 
 
 def _reading(options: dict[str, Any]) -> "SourceOptions":
     from redbutton.sources import SourceOptions
 
     chosen = (options["sessions"] or (), options["episodes"], options["step_seconds"])
-    return SourceOptions(options["env"], _pairs(options["env_arg"]), *chosen)
+    return SourceOptions(options["env"], parse_pairs(options["env_arg"]), *chosen)
 
 
 @app.command()
@@ -276,7 +198,7 @@ def compare(
     from redbutton_trainer.experiments.sweep import Sweep
 
     sweep = Sweep(store, jobs, ray, fresh)
-    return compare(_settings(context.params), sweep, seeds, target, plot, as_json)
+    return compare(settings_from(context), sweep, seeds, target, plot, as_json)
 
 
 @app.command()
@@ -388,8 +310,19 @@ def report(
     return report(log, out, sessions or (), trigger, tensorboard, as_json)
 
 
+@app.command()
+def doctor(
+    trainer: shared.Trainer = None, db: shared.Db = None, as_json: shared.Json = False
+) -> int:
+    """Check the display, OpenGL, devices, the link and the log, and say what to install."""
+    from redbutton.commands.doctor import doctor
+
+    return doctor(trainer, db or DEFAULT_LOG, as_json)
+
+
 def main() -> None:
     arguments = sys.argv[1:]
+    hide_invitation(arguments)
     if arguments[:1] == ["--version"]:
         from importlib.metadata import version
 

@@ -94,3 +94,18 @@ DemoRatio = Annotated[
 ]
 LogFile = Annotated[Path, Argument(help="A log.")]
 TensorBoard = Annotated[Path | None, Option(help="Also write the curves to this folder.")]
+Listen = Annotated[
+    str | None,
+    Option(metavar="HOST:PORT", help="Let consoles on other machines join, by invitation."),
+]
+Resume = Annotated[bool, Option("--resume", help="Carry on a session from its checkpoint.")]
+SessionToResume = Annotated[
+    str | None, Option(help="For --resume: its name, or the start of its id. Default: the latest.")
+]
+Trainer = Annotated[
+    str | None,
+    Argument(
+        help="An invitation, a file that holds one, - for standard input, or an address on this "
+        "machine. Not needed for the only trainer that is running here."
+    ),
+]

@@ -26,6 +26,7 @@ class Supervised(SupervisedEnv):
         gamma: Your learner's discount, from which the stop's reward is worked out.
         operator: "console" for a person, "simulated" or a `SimulatedOperator`, or "none".
         window: Whether to open the console. If not, training waits for `redbutton console`.
+        listen: HOST:PORT, to let consoles on other machines join with `invitation`.
         name: The operator's name in the log. The default is the login name.
         advice: The line that tells the operator what to stop.
         state_names: A name for each observed value, for a trigger to explain itself with.
@@ -72,10 +73,8 @@ class Supervised(SupervisedEnv):
         )
         if self.address and window:
             self._console = Child("redbutton.console", self.address, name or "")
-        elif self.address:
-            print(
-                f"redbutton: training waits for `redbutton console {self.address}`", file=sys.stderr
-            )
+        if self.invitation or (self.address and not window):
+            print(f"redbutton: training waits for `{self.how_to_join()}`", file=sys.stderr)
 
     def finish(self, results: Sequence[str] = ()) -> None:
         console, self._console = self._console, None

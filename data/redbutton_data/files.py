@@ -1,6 +1,7 @@
 """Writing a file so that a crash leaves either the old contents or the new."""
 
 import contextlib
+import errno
 import os
 import shutil
 import uuid
@@ -27,7 +28,8 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
                 shutil.rmtree(partial)
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise RedbuttonError(f"cannot write {path}: {error.strerror or error}") from error
+        cure = "; free some space" * (error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+        raise RedbuttonError(f"cannot write {path}: {error.strerror or error}{cure}") from error
 
 
 def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> None:

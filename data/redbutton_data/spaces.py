@@ -2,6 +2,9 @@
 
 import msgspec
 
+MOST_VALUES = 1 << 23
+"""In one observation: more than a 1920x1080 picture has."""
+
 
 class Space(msgspec.Struct, frozen=True, omit_defaults=True):
     """How values of a space look once flattened to one vector.
@@ -23,6 +26,10 @@ class Space(msgspec.Struct, frozen=True, omit_defaults=True):
     """Rows and columns, where the one value is the index of a cell."""
     tiles: tuple[int, ...] = ()
     """On such a grid, what each cell looks like, as a `Tile`."""
+
+    def __post_init__(self) -> None:
+        if self.grid and min(self.grid) < 1:
+            raise ValueError(f"a grid cannot have {self.grid[0]} rows and {self.grid[1]} columns")
 
     @property
     def discrete(self) -> bool:

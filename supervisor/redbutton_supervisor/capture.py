@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from redbutton_data import scenes
+from redbutton_data.errors import RedbuttonError
 from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
 
@@ -90,7 +91,13 @@ def _values(values: NDArray[Any]) -> scenes.Values:
 def _picture(core: Any) -> scenes.Picture:
     from PIL import Image
 
-    image = Image.fromarray(np.asarray(core.render(), np.uint8)).convert("RGB")
+    try:
+        image = Image.fromarray(np.asarray(core.render(), np.uint8)).convert("RGB")
+    except Exception as error:
+        raise RedbuttonError(
+            f"the environment's render() gave no picture ({type(error).__name__}: {error}); mend "
+            "that, or take rgb_array out of its render modes to watch its values instead"
+        ) from error
     image.thumbnail(_LARGEST_PICTURE)
     jpeg = io.BytesIO()
     image.save(jpeg, "JPEG", quality=80)

@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
 from redbutton_data.log.rows import SessionInfo
@@ -20,6 +21,7 @@ from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import env_id_of
 
+_MOST_SCENE_BYTES = 250 << 20
 _LIBRARIES = ("redbutton", "gymnasium", "mujoco", "numpy", "stable-baselines3", "torch")
 
 
@@ -54,6 +56,8 @@ def describe_session(
 
 def open_session(db: str | Path, info: SessionInfo, capture: Capture) -> Recorder:
     """Add the session to the log, unless it is there already."""
+    if (size := len(scenes.encode(capture.scene))) > _MOST_SCENE_BYTES:
+        raise RedbuttonError(f"the task's model of {size >> 20} MB is over the limit of 250 MB")
     log = Log(db, create=True)
     try:
         with writing(log):

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.spaces import Space
+from redbutton_data.spaces import MOST_VALUES, Space
 
 _MOST_BOUNDS = 1024
 
@@ -45,6 +45,8 @@ def describe_space(space: spaces.Space[Any]) -> Space:
     parts = list(leaves(space))
     if not parts:
         raise RedbuttonError(f"{space} holds no numbers")
+    if (size := sum(math.prod(part.shape or ()) for part in parts)) > MOST_VALUES:
+        raise RedbuttonError(f"a space of {size:,} values is over the limit of {MOST_VALUES:,}")
     low, high = (
         np.concatenate([np.ravel(bound) for bound in side]).astype(float)
         for side in zip(*map(_bounds, parts), strict=True)

@@ -1,12 +1,16 @@
 """The live button on an environment."""
 
 import atexit
+import contextlib
 import math
+import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium as gym
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,10 +19,12 @@ from redbutton_data.files import DEFAULT_LOG
 from redbutton_data.log.rows import Ending
 from redbutton_supervisor.capture import capture_for
 from redbutton_supervisor.describing import describe_session, open_session
-from redbutton_supervisor.link import protocol
+from redbutton_supervisor.link import keys, protocol
+from redbutton_supervisor.link.sockets import TrainerSockets
 from redbutton_supervisor.live.autopilot import Autopilot, OnStall, check_stall_settings
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.handover import HandOver
+from redbutton_supervisor.live.history import History
 from redbutton_supervisor.live.server import LinkServer
 from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.live.shadow import Shadow
@@ -75,8 +81,14 @@ class SupervisedEnv(StopWrapper):
         planned_steps: int | None = None,
         settings: dict[str, Any] | None = None,
         session_id: str | None = None,
+        listen: str | None = None,
+        history: History | None = None,
     ) -> None:
         profile = profile or TaskProfile()
+        if history is not None:
+            stop_reward = history.stop_reward if stop_reward is None else stop_reward
+            trigger = history.given.trigger if history.given else None
+            presses, minutes = (None, None) if history.budget_spent else (presses, minutes)
         super().__init__(env, gamma, stop_reward, profile)
         speed = profile.speed if speed is None else speed
         simulated = _simulated_operator(operator, profile, env_id_of(env), seed)
@@ -103,11 +115,24 @@ class SupervisedEnv(StopWrapper):
         info = describe_session(
             env, space, capture, settings, seed=seed, hold=hold, session_id=session_id
         )
-        recorder = open_session(db, info, capture)
+        if listen and operator != "console":
+            raise RedbuttonError("listening for consoles needs the operator to be console")
+        self._sockets = (
+            TrainerSockets(info.uuid, info.env_id, listen) if operator == "console" else None
+        )
+        try:
+            recorder = open_session(db, info, capture)
+        except RedbuttonError:
+            if self._sockets:
+                self._sockets.close()
+            raise
         log = recorder.log
-        mode: protocol.Mode = "automatic" if operator == "none" else "watching"
+        mode: protocol.Mode = (
+            "automatic" if operator == "none" or (history and history.handed_over) else "watching"
+        )
         gate = Gate(mode, info.step_seconds, speed, real_time=operator == "console")
         self.session = Session(info, recorder, gate, capture, keep_all)
+        self.session.planned_steps = planned_steps
         self.hand_over = HandOver(
             self.session,
             self.output_path("trigger.json"),
@@ -119,17 +144,27 @@ class SupervisedEnv(StopWrapper):
         self.autopilot = Autopilot(
             env, self.session, self.hand_over, trigger, schedule, on_stall, patience
         )
+        if history is not None:
+            self.session.carry_on_from(history)
+            self.hand_over.fitted = (
+                history.fitted.trigger if history.fitted and history.handed_over else None
+            )
+            self.autopilot.carry_on_from(history)
+        elif trigger is not None:
+            self.session.event("trigger", trigger=msgspec.Raw(trigger.to_json()))
+            with contextlib.suppress(RedbuttonError):  # It is tried again with every later row.
+                self.session.flush()
         self._shadow = Shadow(self.session) if operator == "console" else None
         self._simulated = SimulatedConsole(self.session, simulated) if simulated else None
         self._link = None
         log.set_patience(_PATIENCE_SECONDS)
-        if self._shadow is not None:
+        if self._shadow and self._sockets:
             learner = str(info.settings.get("algo", ""))
             welcome = protocol.Welcome(
                 info.uuid, info.env_id, learner, profile.advice, str(log.path), capture.scene
             )
             self._link = LinkServer(
-                self.session, self.hand_over, self.autopilot, self._shadow, welcome, planned_steps
+                self._sockets, self.session, self.hand_over, self.autopilot, self._shadow, welcome
             )
         self._state_type = np.dtype(space.dtype)
         self._action_type = np.dtype(info.action_space.dtype)
@@ -142,7 +177,20 @@ class SupervisedEnv(StopWrapper):
     @property
     def address(self) -> str | None:
         """What to pass to `redbutton console`."""
-        return self._link.address if self._link else None
+        return self._sockets.local.address if self._sockets else None
+
+    @property
+    def invitation(self) -> str | None:
+        """With `listen`: what to pass to `redbutton console` on any machine. It holds the key."""
+        return self._sockets.remote.text if self._sockets and self._sockets.remote else None
+
+    def how_to_join(self) -> str:
+        """The command for an operator. The key is in it only if it is going to a terminal."""
+        remote = self._sockets.remote if self._sockets else None
+        if remote is None:
+            return f"redbutton console {self.address}"
+        path = keys.write_invitation(remote)
+        return f"redbutton console {remote.text if sys.stderr.isatty() else shlex.quote(str(path))}"
 
     def output_path(self, name: str) -> Path:
         """Where this session's file of that name goes: in a folder of its own beside the log."""

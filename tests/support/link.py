@@ -2,16 +2,12 @@
 
 import threading
 import time
-import uuid
 
 import gymnasium as gym
 import numpy as np
 
 from redbutton import SimulatedOperator
-from redbutton.console.state import ConsoleState
-from redbutton_supervisor.link import invitations
-from redbutton_supervisor.link.client import LinkClient
-from tests.support.system import wait_for
+from redbutton.console.connection import Connection
 
 
 class Corridor(gym.Env):
@@ -63,20 +59,21 @@ class Loop(threading.Thread):
 class BareConsole:
     """The console's own rules and link, with frames counted as drawn once they arrive."""
 
-    def __init__(self, address=None, operator="tester"):
-        self.id = str(uuid.uuid4())
-        self.state = ConsoleState(self.id, operator)
-        self.link = LinkClient(wait_for(lambda: invitations.find(address), "a trainer"), self.id)
-        self.draws = True
+    def __init__(self, target=None, operator="tester"):
+        self.connection = Connection(target, operator)
+        self.id, self.state = self.connection.id, self.connection.state
+        self.draws, self.company = True, [self]
         self.until(lambda: self.state.frame and self.state.welcome)
 
+    @property
+    def link(self):
+        return self.connection.link
+
     def turn(self):
-        for message in self.state.outgoing(time.monotonic()):
-            self.link.send(message)
+        self.connection.send()
         if self.draws:
-            self.link.ask_for_frame()
-        for message in self.link.receive(0.002):
-            self.state.receive(message, time.monotonic())
+            self.connection.ask_for_frame()
+        self.connection.receive(0.002)
         if self.draws and self.state.next_frame:
             self.state.drew(self.state.next_frame, time.monotonic())
             self.state.next_frame = None
@@ -85,7 +82,8 @@ class BareConsole:
         deadline = time.monotonic() + timeout
         while not condition():
             assert time.monotonic() < deadline, "timed out"
-            self.turn()
+            for console in self.company:
+                console.turn()
 
     def idle(self, seconds):
         deadline = time.monotonic() + seconds
@@ -107,6 +105,13 @@ class BareConsole:
         self.tap()
         self.until(lambda: not self.state.button.unsaved)
         return self.state.button.latest
+
+
+def together(*consoles):
+    """Keep all of them turning while any one waits."""
+    for console in consoles:
+        console.company = consoles
+    return consoles
 
 
 def punctual(limit, delay=0.1):

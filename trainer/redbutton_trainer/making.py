@@ -1,12 +1,14 @@
 """Making an environment from what a user typed."""
 
 import logging
+import os
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_trainer.checking import Checked, whereabouts
 
 
 def _log_mujoco_warning(text: str) -> None:
@@ -23,16 +25,19 @@ def is_registered(env_id: str) -> bool:
 
 
 def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
-    """`gym.make`, with MiniGrid's tasks registered and failures put in one line."""
-    if is_registered(env_id) and "mujoco" in str(gym.registry[env_id].entry_point):
-        import mujoco
-
-        mujoco.set_mju_user_warning(_log_mujoco_warning)
+    """`gym.make`, with MiniGrid's tasks registered and its faults put in one line."""
     try:
-        return gym.make(env_id, **env_args)
+        if is_registered(env_id) and "mujoco" in str(gym.registry[env_id].entry_point):
+            import mujoco
+
+            mujoco.set_mju_user_warning(_log_mujoco_warning)
+        return Checked(gym.make(env_id, **env_args))
     except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, OSError) as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
         raise RedbuttonError(f"cannot make {env_id}: {' '.join(cause.split())}") from error
+    except Exception as error:
+        hint = "; if it concerns OpenGL, see `redbutton doctor`" * ("MUJOCO_GL" in os.environ)
+        raise RedbuttonError(f"cannot make {env_id}: {whereabouts(error)}{hint}") from error
 
 
 class EnvRecipe(NamedTuple):

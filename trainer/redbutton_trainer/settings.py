@@ -50,7 +50,10 @@ class TrainSettings(msgspec.Struct, frozen=True, kw_only=True):
     keep_all: bool = False
     eval_episodes: int | None = None
     tensorboard: str | None = None
+    listen: str | None = None
     session_id: str | None = None
+    resume: bool = False
+    """Whether to carry on from that session's checkpoint."""
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.steps < 1:

@@ -49,6 +49,7 @@ def record(env_id: str, env_args: dict[str, Any], db: Path, how: Recording, as_j
         raise RedbuttonError("--sloppiness is for --expert")
     demonstrator = "built-in planner"
     if not how.expert:
+        import redbutton.scenes.opengl  # noqa: F401  Before the task imports MuJoCo.
         from redbutton.console.live import operator_name
 
         demonstrator = operator_name(how.name)

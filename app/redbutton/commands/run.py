@@ -1,7 +1,6 @@
 """`redbutton run` and `redbutton console`."""
 
 import contextlib
-import re
 import uuid
 
 import msgspec
@@ -13,17 +12,20 @@ from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.picker import pick_task
 from redbutton.console.window import has_display, open_window
 from redbutton.output import INTERRUPTED, say, show
+from redbutton.targets import target_of
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations
 from redbutton_trainer.making import make_env
+from redbutton_trainer.result import Result
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.tasks import TASKS, profile_for
-from redbutton_trainer.training import Result
 
 _SIMULATED_PRESSES = 50
 
 
 def _run_without_display(settings: TrainSettings, as_json: bool) -> int:
+    if settings.listen or settings.resume:  # It has an operator of its own.
+        return train(settings, as_json)
     with make_env(settings.env_id, settings.env_args) as env:
         if profile_for(env).rule is None:
             raise RedbuttonError(
@@ -50,8 +52,9 @@ def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) ->
                 return INTERRUPTED if window.interrupted else 0
             env_args = TASKS[env_id].picker_args | settings.env_args
             settings = replace(settings, env_id=env_id, env_args=env_args)
-        settings = replace(settings, operator="console", session_id=str(uuid.uuid4()))
-        live = LiveConsole(window, settings.session_id, operator)
+        session = settings.session_id or str(uuid.uuid4())
+        settings = replace(settings, operator="console", session_id=session)
+        live = LiveConsole(window, session, operator)
         trainer = Child("redbutton.commands.train", msgspec.json.encode(settings).decode())
 
         def watch_trainer() -> None:
@@ -59,7 +62,7 @@ def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) ->
                 window.closing |= live.state.frame is None
                 live.state.failure = (
                     f"The trainer ended with code {code}; the terminal may say why. "
-                    "Every press that was shown as saved is in the log."
+                    "Every press that was shown as saved is in the log, and --resume carries on."
                 )
 
         try:
@@ -67,27 +70,25 @@ def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) ->
         finally:
             stack.close()
             printed = trainer.end()
-            invitations.withdraw(str(settings.session_id))
-    if code := trainer.process.returncode:
-        if code < 0:
-            say(f"redbutton: the trainer was killed by signal {-code}")
+    if (code := trainer.process.returncode) < 0:
+        invitations.withdraw(session)
+        say(f"redbutton: the trainer was killed by signal {-code}; --resume carries on")
+    if code:
         return 2 if code == 2 else 1
     result = msgspec.json.decode(printed.rpartition(b"\n")[2], type=Result)
     return show_result(result, as_json) or (INTERRUPTED if window.interrupted else 0)
 
 
-def console(address: str | None, name: str | None, as_json: bool) -> int:
-    operator = operator_name(name)
-    if address and not re.fullmatch(r"(tcp://)?(127\.0\.0\.1|localhost):\d+", address):
-        raise RedbuttonError(f"{address!r} is not an address on this machine, like 127.0.0.1:5555")
-    invitations.find(address)  # Refuses an unclear choice before a window opens.
+def console(trainer: str | None, name: str | None, as_json: bool) -> int:
+    operator, target = operator_name(name), target_of(trainer)
+    if not isinstance(target, invitations.Invitation):
+        invitations.find(target)  # Refuses an unclear choice before a window opens.
     with open_window() as window:
-        live = LiveConsole(window, address, operator)
+        live = LiveConsole(window, target, operator)
         live.run()
-    welcome, kept = live.state.welcome, len(live.state.button.unsaved)
-    lines = [f"Presses saved: {live.presses_saved}."]
+    welcome, saved = live.state.welcome, live.connection.presses_saved
+    lines, kept = [f"Presses saved: {saved}."], len(live.state.button.unsaved)
     if kept:
         lines.append(f"Not acknowledged by the trainer, and kept for its log: {kept}.")
-    result = {"session": welcome and welcome.session, "presses": live.presses_saved, "kept": kept}
-    show(result, lines, as_json)
+    show({"session": welcome and welcome.session, "presses": saved, "kept": kept}, lines, as_json)
     return INTERRUPTED if window.interrupted else 0

@@ -13,8 +13,9 @@ from redbutton.children import when_parent_leaves
 from redbutton.output import INTERRUPTED, STALLED, bad_input_exits, progress_bar, say, show
 from redbutton.sources import demonstrations_for
 from redbutton.tensorboard import CurveWriter, require_tensorboard
+from redbutton_trainer.result import Result
 from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.training import Result, Training
+from redbutton_trainer.training import Training
 
 
 @contextlib.contextmanager
@@ -52,6 +53,8 @@ def _end_on_signals(training: Training) -> None:
 def show_result(result: Result, as_json: bool) -> int:
     """Returns the exit code for a run that nobody interrupted."""
     lines = result.lines()
+    if not result.completed and result.policy:
+        lines.append("--resume carries on from here.")
     if result.note:
         lines.append(f"Note: {result.note}.")
     if result.trigger_words:
@@ -85,7 +88,7 @@ def _training(settings: TrainSettings) -> Iterator[Training]:
 def train(settings: TrainSettings, as_json: bool) -> int:
     with _training(settings) as training:
         if training.env.address:
-            say(f"Training waits for an operator: redbutton console {training.env.address}")
+            say(f"Training waits for an operator: {training.env.how_to_join()}")
         with _progress_bar(training):
             result = training.run()
     return show_result(result, as_json) or (0 if result.completed else INTERRUPTED)
@@ -95,6 +98,8 @@ def _train_for_parent(encoded_settings: str) -> None:
     settings = msgspec.json.decode(encoded_settings, type=TrainSettings)
     with bad_input_exits(), _training(settings) as training:
         when_parent_leaves(training.end)
+        if settings.listen:
+            say(f"Other operators can join: {training.env.how_to_join()}")
         result = training.run()
     with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as parent:
         parent.write(b"\n" + msgspec.json.encode(result))

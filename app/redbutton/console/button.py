@@ -55,7 +55,9 @@ class Button:
         """Whether it is held or being hammered. Training waits meanwhile, as with a real e-stop."""
         return bool(self._held) or now < self._quiet_at
 
-    def down(self, control: str, device: str, session: str, now: float) -> bool:
+    def down(
+        self, control: str, device: str, session: str, now: float, round_trip: float | None = None
+    ) -> bool:
         """Make a press of the frame on screen. False if this only repeats one."""
         repeat = self.engaged(now)
         self._held.add(control)
@@ -67,7 +69,9 @@ class Button:
         if frame.paced and self._labels and self._labels[-1].episode == frame.episode:
             return False
         who = (session, self._console, self._operator, device)
-        press = Press(str(uuid.uuid4()), *who, frame.episode, frame.step, now, frame.paced)
+        press = Press(
+            str(uuid.uuid4()), *who, frame.episode, frame.step, now, frame.paced, round_trip
+        )
         if press.is_label:
             self._labels.append(press)
         self._deliver(press, now)
@@ -85,6 +89,10 @@ class Button:
         press = self._labels.pop()
         self._deliver(Undo(str(uuid.uuid4()), press.session, press.id, self._operator), now)
         return True
+
+    def adopt(self, message: Press | Undo) -> None:
+        """Take over one that an earlier console left on disk."""
+        self.unsaved[message.id] = Delivery(message, -math.inf, state="kept", on_disk=True)
 
     def _deliver(self, message: Press | Undo, now: float) -> None:
         self.latest = self.unsaved[message.id] = Delivery(message, now)

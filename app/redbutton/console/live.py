@@ -1,33 +1,25 @@
 """The console's loop: input first, then the link, then drawing."""
 
-import contextlib
 import getpass
 import math
-import sqlite3
 import time
-import uuid
 from collections.abc import Callable
 
 from redbutton.console.binding_screen import BindingScreen
 from redbutton.console.bindings import Action, Bindings
-from redbutton.console.button import Delivery
+from redbutton.console.connection import Connection, Target
 from redbutton.console.inputs import MOUSE, Input
 from redbutton.console.live_screen import LiveScreen, picture_rect
 from redbutton.console.painter import Order, Painter
 from redbutton.console.reaction import ReactionCheck
-from redbutton.console.state import ConsoleState, Pause
+from redbutton.console.state import Pause
 from redbutton.console.window import Window
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log import Log
-from redbutton_supervisor.link import invitations, spool
-from redbutton_supervisor.link.client import LinkClient
 from redbutton_supervisor.link.protocol import Frame
 
 _POLL_SECONDS = 0.001
 _FRAME_SECONDS = 1 / 64
 _PANEL_SECONDS = 0.1
-_LOOK_SECONDS = 0.05
-_LAST_CHANCE_SECONDS = 0.5
 
 
 def operator_name(given: str | None) -> str:
@@ -41,25 +33,20 @@ def operator_name(given: str | None) -> str:
 
 
 class LiveConsole:
-    """Supervises the trainer with this address or session id, or else the only one running."""
-
-    def __init__(self, window: Window, address: str | None, operator: str) -> None:
+    def __init__(self, window: Window, target: Target, operator: str) -> None:
         self._window = window
-        self._address = address
-        self._id = str(uuid.uuid4())
-        self.state = ConsoleState(self._id, operator, self._saved)
-        self.presses_saved = 0
+        self.connection = Connection(target, operator, self._redraw)
+        self.state = self.connection.state
         self._bindings = Bindings()
         self._screen = LiveScreen(self.state, self._bindings)
         self._aside: BindingScreen | ReactionCheck | None = None
         """A screen that is up in place of the live view, with training paused."""
-        self._link: LinkClient | None = None
         self._painter: Painter | None = None
         self._cannot_paint = False
         self._order: Order | None = None
         self._painted_frame: Frame | None = None
         self._pads_in_use: set[str] = set()
-        self._look_at = self._panels_at = self._frame_at = -math.inf
+        self._panels_at = self._frame_at = -math.inf
         if self._bindings.problem:
             self.state.say(self._bindings.problem, time.monotonic(), 15)
 
@@ -68,7 +55,7 @@ class LiveConsole:
         try:
             while not self._window.closing:
                 self._take_input()
-                self._exchange(_POLL_SECONDS)
+                self.connection.receive(_POLL_SECONDS)
                 self._draw()
                 self._paint()
                 each_turn()
@@ -78,8 +65,11 @@ class LiveConsole:
     def _take_input(self) -> None:
         for event in self._window.events():
             self._handle(event, time.monotonic())
-            self._panels_at = -math.inf
-        self._send()
+            self._redraw()
+        self.connection.send()
+
+    def _redraw(self) -> None:
+        self._panels_at = -math.inf
 
     def _handle(self, event: Input, now: float) -> None:
         state = self.state
@@ -132,49 +122,15 @@ class LiveConsole:
                 binding = action is Action.BIND
                 self._aside = BindingScreen(self._bindings) if binding else ReactionCheck(now)
 
-    def _send(self) -> None:
-        now = time.monotonic()
-        for message in self.state.outgoing(now):
-            if self._link is not None:
-                self._link.send(message)
-        for delivery in self.state.button.overdue(now):
-            self._keep(delivery)
-
-    def _exchange(self, timeout: float) -> None:
-        now = time.monotonic()
-        if self._link is None:
-            time.sleep(timeout)
-            if now >= self._look_at:
-                self._look_at = now + _LOOK_SECONDS
-                if invitation := invitations.find(self._address):
-                    self._link = LinkClient(invitation, self._id)
-                    self._window.set_title(invitation.env_id)
-            return
-        for message in self._link.receive(timeout):
-            self.state.receive(message, time.monotonic())
-
-    def _saved(self, delivery: Delivery) -> None:
-        self._panels_at = -math.inf
-        self.presses_saved += delivery.is_press
-        if delivery.on_disk:
-            spool.forget(delivery.message)
-
-    @staticmethod
-    def _keep(delivery: Delivery) -> None:
-        delivery.state = "kept"
-        try:
-            spool.keep(delivery.message)
-            delivery.on_disk = True
-        except RedbuttonError as error:
-            delivery.problem = str(error)
-
     def _paint(self) -> None:
         """Keep the painter at work on the newest frame, and ask for one only when it is free."""
         state, now = self.state, time.monotonic()
-        if state.welcome is None or self._link is None or self._aside or self._cannot_paint:
+        if state.welcome is None or self._aside or self._cannot_paint:
             return
         try:
-            self._painter = self._painter or Painter(state.welcome.scene)
+            if self._painter is None:
+                self._window.set_title(state.welcome.env_id)
+                self._painter = Painter(state.welcome.scene)
             if not self._painter.idle:
                 return
         except RedbuttonError as error:
@@ -189,7 +145,7 @@ class LiveConsole:
                 self._painter.start(order)
                 return
         if now >= self._frame_at:
-            self._link.ask_for_frame()
+            self.connection.ask_for_frame()
 
     def _draw_aside(self, aside: BindingScreen | ReactionCheck, now: float) -> None:
         canvas = self._window.canvas()
@@ -231,21 +187,6 @@ class LiveConsole:
             self.state.drew(self._painted_frame, time.monotonic())
 
     def _close(self) -> None:
-        """Let no press go down with the window."""
-        state = self.state
-        state.pause = Pause.ASKED
-        deadline = time.monotonic() + _LAST_CHANCE_SECONDS
-        self._send()
-        while state.button.unsaved and self._link is not None and time.monotonic() < deadline:
-            self._exchange(0.01)
-            self._send()
-        for delivery in state.button.overdue(math.inf):
-            self._keep(delivery)
-        if state.button.unsaved and state.welcome is not None:
-            # If this fails, the next trainer to open that log takes them in.
-            with contextlib.suppress(RedbuttonError, sqlite3.Error), Log(state.welcome.log) as log:
-                spool.recover(log)
-        if self._link is not None:
-            self._link.close()
+        self.connection.close()
         if self._painter is not None:
             self._painter.close()

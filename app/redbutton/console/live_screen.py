@@ -73,7 +73,8 @@ class LiveScreen:
             "  ·  ".join(filter(None, (welcome.env_id, welcome.learner))) if welcome else ""
         )
         self._draw_link(canvas, now)
-        who = f"{state.operator} · {', '.join(pads) or 'no gamepad'}"
+        company = f" with {', '.join(status.others)}" * bool(status.others)
+        who = f"{state.operator}{company} · {', '.join(pads) or 'no gamepad'}"
         label = canvas.label(who, theme.SMALL, theme.MUTED, width=px(theme.SIDEBAR))
         corner = canvas.put(label, bottomright=(canvas.rect.right - view.left, view.top - px(9)))
         if welcome:

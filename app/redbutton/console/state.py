@@ -2,6 +2,7 @@
 
 import enum
 import math
+import statistics
 from collections import deque
 from collections.abc import Callable
 
@@ -10,6 +11,7 @@ from redbutton_supervisor.link import protocol
 
 _DEAD_SECONDS = 1.5
 _HINT_SECONDS = 5.0
+_MOST_UNCONFIRMED = 2000
 
 
 class Pause(enum.StrEnum):
@@ -43,6 +45,8 @@ class ConsoleState:
         self.focused = True
         self.shows_shadow = False
         """Off at first: a person who sees the trigger fire tends to press when it does."""
+        self.address: str | None = None
+        self.refused = False
         self.failure: str | None = None
         """Why this run cannot go on."""
         self._on_saved = on_saved
@@ -53,7 +57,10 @@ class ConsoleState:
         self._told_pause: str | None = Pause.READY
         self._speed_asked: tuple[float, float] = (1.0, -math.inf)
         self._clock_samples: deque[tuple[float, float]] = deque(maxlen=100)
-        self._shown: list[protocol.Shown] = []
+        self._shown: deque[tuple[float, protocol.Shown]] = deque(maxlen=_MOST_UNCONFIRMED)
+        """Each with the time at which it was first due to be sent."""
+        self._unseen: protocol.Frame | None = None
+        """On screen, but drawn while this operator was paused."""
         self._requests: list[protocol.ToTrainer] = []
 
     @property
@@ -62,6 +69,16 @@ class ConsoleState:
 
     def linked(self, now: float) -> bool:
         return self.failure is None and now - self._heard_at < _DEAD_SECONDS
+
+    @property
+    def round_trip(self) -> float:
+        """The link's lag of late, there and back. It needs no agreement between the clocks."""
+        latest = list(self._clock_samples)[-9:]
+        return statistics.median(trip for trip, _ in latest) if latest else 0.0
+
+    @property
+    def least_round_trip(self) -> float:
+        return min(self._clock_samples)[0] if self._clock_samples else 0.0
 
     def hint(self, now: float) -> str | None:
         return self._hint if now < self._hint_until else None
@@ -90,7 +107,10 @@ class ConsoleState:
         notice, known = status.notice, self.status and self.status.notice
         self.status = status
         # The quickest round trip gives the best estimate of the offset between the two clocks.
-        self._clock_samples.append((now - status.echo, status.clock - (now + status.echo) / 2))
+        if 0 < status.echo <= now:
+            self._clock_samples.append((now - status.echo, status.clock - (now + status.echo) / 2))
+        while self._shown and self._shown[0][0] < status.echo:
+            self._shown.popleft()
         if status.mode == "automatic":
             self.pause = None
         elif status.mode == "watching":
@@ -112,8 +132,16 @@ class ConsoleState:
         self.button.drew(frame, now)
         if self._clock_samples:
             self.frame_age = max(0.0, now + min(self._clock_samples)[1] - frame.captured_at)
-        watched = frame.paced and self.focused
-        self._shown.append(protocol.Shown(frame.number, frame.episode, frame.step, now, watched))
+        self._unseen = frame
+        if self.pause is None:
+            self._see(now)
+
+    def _see(self, now: float) -> None:
+        """Count the frame on screen as shown. Another operator may be keeping training going."""
+        if frame := self._unseen:
+            watched, self._unseen = frame.paced and self.focused, None
+            where = (frame.number, frame.episode, frame.step)
+            self._shown.append((now, protocol.Shown(*where, now, watched)))
 
     def press(self, control: str, device: str, now: float) -> None:
         if self.mode == "finished":
@@ -122,7 +150,9 @@ class ConsoleState:
             self.say("Nothing is running yet.", now)
         else:
             repeat = self.button.engaged(now)
-            if not self.button.down(control, device, self.welcome.session, now) and not repeat:
+            self._see(now)
+            made = self.button.down(control, device, self.welcome.session, now, self.round_trip)
+            if not made and not repeat:
                 self.say("You have stopped that episode already.", now, 2)
 
     def _nothing_has_moved(self) -> bool:
@@ -186,6 +216,8 @@ class ConsoleState:
         if self._told_pause is None and now - self._beat_at > protocol.LEASE_SECONDS:
             self._lapse(Pause.STALE)  # This window hung, and the trainer has stopped for it.
 
+        if self.pause is None:
+            self._see(now)
         pause: str | None = self.pause
         if pause is None and self.frame is None:
             pause = Pause.READY
@@ -196,8 +228,10 @@ class ConsoleState:
         beat_due = now - self._beat_at >= protocol.HEARTBEAT_SECONDS
         if messages or beat_due or pause != self._told_pause:
             # First, so that the frames that led to a press are saved with it.
-            welcomed, shown = self.welcome is not None, tuple(self._shown)
-            messages.insert(0, protocol.Heartbeat(self.operator, now, welcomed, pause, shown))
+            welcomed, shown = self.welcome is not None, tuple(shown for _, shown in self._shown)
+            drawn = self.frame.number if self.frame else 0
+            messages.insert(
+                0, protocol.Heartbeat(self.operator, now, welcomed, pause, shown, drawn)
+            )
             self._beat_at, self._told_pause = now, pause
-            self._shown.clear()
         return messages

@@ -8,6 +8,7 @@ from redbutton.console.theme import Colour
 from redbutton_supervisor.link.protocol import Agreement, Undo
 
 _FEEDBACK_SECONDS = 3.0
+_NOTABLE_LAG_SECONDS = 0.01
 _PAUSES = {
     Pause.READY: ("Ready", "Press {resume} to start. Space is the stop."),
     Pause.ASKED: ("Paused", "Press {resume} to resume."),
@@ -35,16 +36,25 @@ class Words(NamedTuple):
 
 def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
     """Why the picture is not moving, if it is not."""
-    if state.failure:
-        return Words("Training cannot go on", state.failure, theme.RED_LIGHT)
+    if failure := (state.status and state.status.failure) or state.failure:
+        return Words("Training cannot go on", failure, theme.RED_LIGHT)
     if state.mode == "finished":
         return None
+    if state.refused and not state.linked(now):
+        detail = f"Another session is at {state.address}. Ask for the invitation that it printed."
+        return Words("This invitation is refused", detail, theme.RED_LIGHT)
     if state.frame is None:
         title = "Starting the learner…" if state.linked(now) else "Waiting for the trainer…"
-        return Words(title, "The picture will appear here.", theme.MUTED)
+        unanswered = state.address and not state.linked(now)
+        detail = (
+            f"No answer yet from {state.address}."
+            if unanswered
+            else "The picture will appear here."
+        )
+        return Words(title, detail, theme.MUTED)
     if not state.linked(now):
         waits = "" if state.mode == "automatic" else "Training waits until it is back. "
-        detail = f"{waits}A press is kept on disk until it can be saved."
+        detail = f"{waits}This console reconnects by itself, and keeps any press until it is saved."
         return Words("The link to the trainer is down", detail, theme.RED_LIGHT)
     if state.mode == "fitting":
         return Words("Fitting a trigger to your presses…", "Training waits meanwhile.", theme.BLUE)
@@ -54,8 +64,11 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
         return Words("The trigger needs you back", detail, theme.AMBER)
     if state.pause is not None:
         title, detail = _PAUSES[state.pause]
+        if state.status and state.status.others:
+            others = ", ".join(state.status.others)
+            detail = f"Training goes on, watched by {others}. Press {{resume}} to join in."
         colour = theme.GREEN if state.pause is Pause.READY else theme.AMBER
-        return Words(title, detail.format(resume=resume_key), colour)
+        return Words(title, detail.replace("{resume}", resume_key), colour)
     latest = state.button.latest
     if state.button.engaged(now) and latest and now - latest.made_at > 1:
         return Words("The button is down", "Training waits until you let go.", theme.AMBER)
@@ -63,6 +76,8 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
 
 
 def mode(state: ConsoleState, now: float) -> tuple[str, Colour]:
+    if state.status and state.status.failure:
+        return "FAILED", theme.RED_LIGHT
     if state.mode == "finished":
         return "FINISHED", theme.GREEN
     if state.frame is None or not state.linked(now):
@@ -79,7 +94,9 @@ def link(state: ConsoleState, now: float) -> tuple[str, Colour]:
         return "Link closed", theme.MUTED
     if not state.linked(now):
         return ("Link down", theme.RED_LIGHT) if state.status else ("Connecting", theme.MUTED)
-    moved = state.frame is not None and state.frame.number > 1
+    if state.least_round_trip > _NOTABLE_LAG_SECONDS:
+        return f"Linked · {state.round_trip * 1000:.0f} ms there and back", theme.GREEN
+    moved = state.frame is not None and state.pause is not Pause.READY
     return f"Linked · frame age {state.frame_age * 1000:.0f} ms" if moved else "Linked", theme.GREEN
 
 

@@ -60,14 +60,14 @@ def _draw_sidebar(canvas: Canvas, panel: pygame.Rect, take: Take, wanted: int | 
 
 def _draw(canvas: Canvas, take: Take, picture: pygame.Surface | None, wanted: int | None) -> None:
     px, view, observation = canvas.px, view_rect(canvas), take.play.observation
-    canvas.header(take.log.info.env_id)
+    mission = observation.get("mission") if isinstance(observation, dict) else None
+    canvas.header(take.log.info.env_id + f"  ·  {mission}" * bool(mission), room=780)
     canvas.pill("RECORDING", theme.RED_LIGHT)
     canvas.surface.fill(theme.PANEL, view)
     if picture is not None:
         canvas.put(picture, center=view.center)
-    mission = observation.get("mission") if isinstance(observation, dict) else None
-    if note := take.message or (not take.play.actions and mission):
-        draw_note(canvas, view, str(note))
+    if take.message:
+        draw_note(canvas, view, take.message)
     if words := _banner(take):
         draw_banner(canvas, view, words)
     panel = pygame.Rect(view.right + px(theme.GAP), view.top, px(theme.SIDEBAR), view.height)

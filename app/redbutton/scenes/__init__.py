@@ -12,6 +12,9 @@ def view_for(scene: scenes.Scene, *, steady: bool = False) -> View:
     """A steady view keeps its resolution, however long a frame takes."""
     match scene:
         case scenes.MujocoScene():
+            from redbutton.scenes import opengl
+
+            opengl.load()
             from redbutton.scenes.mujoco import MujocoView
 
             return MujocoView(scene, steady)

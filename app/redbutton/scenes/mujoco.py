@@ -6,17 +6,16 @@ import zlib
 from collections import deque
 from typing import Any
 
-import redbutton.scenes.opengl  # noqa: F401
-
-# isort: split
 import mujoco
 import numpy as np
 import pygame
 
+from redbutton.scenes import opengl
 from redbutton.scenes.view import Size, View
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
 
+_MOST_MODEL_BYTES = 2 << 30
 _LARGEST = (1920, 1440)
 _TRIAL_SIZE = (640, 480)
 _BUDGET_SECONDS = 0.017
@@ -28,7 +27,7 @@ _SMALLEST_SCALE = 0.4
 def _load_model(scene: scenes.MujocoScene) -> Any:
     mujoco.set_mju_user_warning(lambda _: None)  # The trainer has given them once.
     if scene.version == mujoco.__version__:
-        files = {"model.mjb": zlib.decompress(scene.compiled)}
+        files = {"model.mjb": zlib.decompressobj().decompress(scene.compiled, _MOST_MODEL_BYTES)}
         return mujoco.MjModel.from_binary_path("model.mjb", files)
     return mujoco.MjModel.from_xml_string(scene.xml, scene.assets)
 
@@ -65,10 +64,7 @@ class MujocoView(View):
             self._gl.make_current()
             self._context = self._make_context(fine=False)
         except Exception as error:  # Each back end fails in its own way.
-            raise RedbuttonError(
-                f"OpenGL is not available ({error}); on Debian or Ubuntu, install "
-                "libegl1, libegl-mesa0 and libgl1-mesa-dri"
-            ) from error
+            raise opengl.unavailable(error) from error
         if self._trial_seconds() < _GPU_SECONDS:
             self._switch_context(fine=True)
             if self._trial_seconds() > _BUDGET_SECONDS / 2:

@@ -9,6 +9,7 @@ from redbutton_data.errors import RedbuttonError
 
 __all__ = ["Hints", "read_dataset"]
 
+_MOST_BYTES = 16 << 30
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 
 
@@ -18,6 +19,10 @@ def read_dataset(path: Path, hints: Hints) -> Dataset:
     if not path.exists():
         raise RedbuttonError(f"there is no file {path}")
     try:
+        if path.is_file() and path.stat().st_size > _MOST_BYTES:
+            raise RedbuttonError(
+                "it is over the limit of 16 GB; a dataset is read into memory whole"
+            )
         if path.is_dir() or path.name in ("metadata.json", "main_data.hdf5"):
             from redbutton_data.datasets.minari import read_minari
 
@@ -37,5 +42,7 @@ def read_dataset(path: Path, hints: Hints) -> Dataset:
             )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise RedbuttonError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise RedbuttonError(f"{path} does not fit in memory; use a part of it") from error
     dataset.sources.append(path.name)
     return dataset

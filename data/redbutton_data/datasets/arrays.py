@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.spaces import Space
+from redbutton_data.spaces import MOST_VALUES, Space
 
 Array = NDArray[Any]
 _WIDEST_DISCRETE = 8
@@ -27,7 +27,11 @@ def as_matrix(values: Array, what: str) -> Array:
     """One row for each step, refused if it holds anything but finite numbers."""
     if values.dtype.kind not in "biuf" or values.ndim == 0:
         raise RedbuttonError(f"{what} is not an array of numbers")
-    rows = values.reshape(len(values), int(np.prod(values.shape[1:])))
+    if (width := int(np.prod(values.shape[1:]))) > MOST_VALUES:
+        raise RedbuttonError(
+            f"{what} has {width:,} values a step, and the limit is {MOST_VALUES:,}"
+        )
+    rows = values.reshape(len(values), width)
     if rows.dtype.kind == "f" and not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
         raise RedbuttonError(f"{what}, row {row}, column {column} is {rows[row, column]}")

@@ -8,6 +8,7 @@ from typing import Any
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import replacing
+from redbutton_data.log.faults import fault
 from redbutton_data.log.rows import TABLES, EpisodeRow, EventRow, SessionInfo
 from redbutton_data.log.store import Log
 
@@ -52,7 +53,7 @@ def writing(log: Log) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        raise RedbuttonError(f"cannot write the log {log.path}: {error}") from error
+        raise fault("write", log.path, error) from error
 
 
 def annotate(log: Log, session: str, name: str | None, note: str | None) -> None:
@@ -61,6 +62,13 @@ def annotate(log: Log, session: str, name: str | None, note: str | None) -> None
     sql = "UPDATE sessions SET name = coalesce(?, name), note = coalesce(?, note) WHERE uuid = ?"
     with writing(log), log.transaction():
         log.db.execute(sql, (name, note, session))
+
+
+def reopen(log: Log, session: str) -> None:
+    """Set its result aside, since `session_summaries` shows the first that it finds."""
+    sql = "UPDATE events SET kind = 'earlier_result' WHERE session = ? AND kind = 'result'"
+    with writing(log), log.transaction():
+        log.db.execute(sql, (log.key(session),))
 
 
 def delete(log: Log, sessions: Sequence[str]) -> None:
@@ -109,6 +117,5 @@ def extract(source: Log, sessions: Sequence[str], path: Path) -> None:
     """Write a new log that is one file, with no write-ahead log beside it."""
     if path.exists():
         raise RedbuttonError(f"{path} exists already; choose another name, or use --merge")
-    with replacing(path) as partial, Log(partial, create=True) as target:
-        target.query("PRAGMA journal_mode = DELETE")
+    with replacing(path) as partial, Log(partial, create=True, shared=False) as target:
         merge(target, source, sessions)

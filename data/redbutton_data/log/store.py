@@ -12,6 +12,7 @@ import msgspec
 
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.faults import check_local, fault
 from redbutton_data.log.rows import TABLES, EpisodeRow, Row, SessionInfo
 
 _JSON_COLUMNS = ("observation_space", "action_space", "settings", "versions")
@@ -30,27 +31,30 @@ def is_log(path: Path) -> bool:
 class Log:
     """A log file. It may be used from several threads, one at a time."""
 
-    def __init__(self, path: str | Path, *, create: bool = False) -> None:
+    def __init__(self, path: str | Path, *, create: bool = False, shared: bool = True) -> None:
+        """One that is not `shared` gets no write-ahead log, and so may be on any disk."""
         from sqlite_utils import Database  # Slow to import, and a console seldom opens a log.
 
         self.path = Path(path).absolute()
         if not create and not self.path.is_file():
             raise RedbuttonError(f"there is no log at {path}")
         try:
+            if shared and (create or Path(f"{self.path}-wal").exists()):
+                check_local(self.path)
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
                 self.path.as_uri(), timeout=_OPEN_SECONDS, check_same_thread=False, uri=True
             )
-        except (OSError, sqlite3.Error) as error:
-            raise RedbuttonError(f"cannot open the log {path}: {error}") from error
+        except (OSError, sqlite3.Error, RedbuttonError) as error:
+            raise fault("open", Path(path), error) from error
         try:
             self.db = Database(self._connection, execute_plugins=False)
-            self._prepare(create)
+            self._prepare(create, shared)
         except (sqlite3.Error, RedbuttonError) as error:
             self._connection.close()
-            raise RedbuttonError(f"cannot open the log {path}: {error}") from error
+            raise fault("open", Path(path), error) from error
 
-    def _prepare(self, create: bool) -> None:
+    def _prepare(self, create: bool, shared: bool) -> None:
         from redbutton_data.log.schema import migrations
 
         self.db.execute("BEGIN")  # One view of a file that another process may be creating.
@@ -64,7 +68,7 @@ class Log:
             raise RedbuttonError("a newer redbutton wrote it; upgrade redbutton")
         self.db.execute("PRAGMA foreign_keys = ON")
         self.db.execute("PRAGMA synchronous = FULL")  # WAL alone does not survive a power cut.
-        if create:
+        if create and shared:
             self._enable_wal()
         if pending:
             with self.transaction():
@@ -129,7 +133,15 @@ class Log:
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise RedbuttonError(f"cannot read the log {self.path}: {error}") from error
+            raise fault("read", self.path, error) from error
+
+    def check(self) -> None:
+        """Read the whole file, and refuse it if it is damaged."""
+        (finding,), *_ = self.query("PRAGMA quick_check")
+        if finding != "ok":
+            error = sqlite3.DatabaseError(finding.splitlines()[-1])
+            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise fault("read", self.path, error)
 
     def key(self, uuid: str) -> int:
         found = self.query("SELECT id FROM sessions WHERE uuid = ?", uuid)

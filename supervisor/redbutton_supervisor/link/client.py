@@ -3,54 +3,78 @@
 import time
 
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
+from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import protocol
 from redbutton_supervisor.link.invitations import Invitation
 
 _ASK_AGAIN_SECONDS = 0.25
+_DISTANT_FRAME_SECONDS = 1 / 30
+_SILENT_MILLISECONDS = 5000
+_REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+_REFUSALS_TO_BE_SURE = 3
+"""A link that is cut during the handshake looks like one refusal."""
 
 
 class LinkClient:
-    """Two sockets to one trainer. Nothing here blocks, except `receive` for its timeout."""
+    """Two connections to one trainer, so that a press never waits behind a frame.
+
+    Both reconnect by themselves. Nothing here blocks, except `receive` for its timeout.
+    """
 
     def __init__(self, invitation: Invitation, console: str) -> None:
+        self.invitation = invitation
         self._context = zmq.Context()
-        self._control = self._connect(invitation, invitation.port, console)
-        self._frames = self._connect(invitation, invitation.frame_port, console)
+        self._control = self._socket(console.encode())
+        self._frames = self._socket(console.encode() + protocol.FRAMES)
+        self._events = self._control.get_monitor_socket(_REFUSALS | zmq.EVENT_HANDSHAKE_SUCCEEDED)
         self._poller = zmq.Poller()
-        self._poller.register(self._control, zmq.POLLIN)
-        self._poller.register(self._frames, zmq.POLLIN)
-        self._ask_at = 0.0
+        for socket in (self._control, self._frames, self._events):
+            self._poller.register(socket, zmq.POLLIN)
+        self._ask_at, self._latest_frame, self._refusals = 0.0, 0, 0
+        try:
+            for socket in (self._control, self._frames):
+                socket.connect(f"tcp://{invitation.address}")
+        except zmq.ZMQError as error:
+            self._context.destroy(linger=0)
+            raise RedbuttonError(f"cannot connect to {invitation.address}: {error}") from error
 
-    def _connect(self, invitation: Invitation, port: int, console: str) -> zmq.Socket[bytes]:
-        socket = self._context.socket(zmq.DEALER)
-        socket.curve_serverkey = invitation.trainer_key.encode()
-        socket.curve_secretkey = invitation.console_secret.encode()
-        socket.curve_publickey = zmq.curve_public(invitation.console_secret.encode())
-        socket.routing_id = console.encode()
+    def _socket(self, name: bytes) -> zmq.Socket[bytes]:
+        socket, secret = self._context.socket(zmq.DEALER), self.invitation.console_secret.encode()
+        socket.curve_serverkey = self.invitation.trainer_key.encode()
+        socket.curve_secretkey, socket.curve_publickey = secret, zmq.curve_public(secret)
+        socket.routing_id = name
+        socket.ipv6 = ":" in self.invitation.host
         socket.maxmsgsize = protocol.MOST_BYTES_TO_CONSOLE
         socket.immediate = 1  # No backlog of old heartbeats for a trainer that comes back.
         socket.linger = 200
-        socket.connect(f"tcp://{invitation.host}:{port}")
+        # A laptop that changes networks leaves a connection that is dead but never closed.
+        socket.heartbeat_ivl = 1000
+        socket.heartbeat_timeout = socket.handshake_ivl = _SILENT_MILLISECONDS
+        socket.connect_timeout = _SILENT_MILLISECONDS
         return socket
 
-    def send(self, message: protocol.ToTrainer) -> None:
-        """Send if the link is up. Whatever must arrive is resent by the caller."""
-        self._try(self._control, protocol.encode(message))
+    @property
+    def refused(self) -> bool:
+        """Whether something answers at the address, but not to this key."""
+        return self._refusals >= _REFUSALS_TO_BE_SURE
 
-    @staticmethod
-    def _try(socket: zmq.Socket[bytes], data: bytes) -> bool:
+    def send(self, message: protocol.ToTrainer) -> bool:
+        """Send if the link is up. Whatever must arrive is resent by the caller."""
+        socket = self._frames if isinstance(message, protocol.WantFrame) else self._control
         try:
-            socket.send(data, zmq.NOBLOCK)
+            socket.send(protocol.encode(message), zmq.NOBLOCK)
         except zmq.Again:
             return False
         return True
 
-    def ask_for_frame(self) -> None:
-        """Ask for the next frame, unless a request is still open."""
+    def ask_for_frame(self, round_trip: float = 0.0) -> None:
+        """Ask for the next frame. Far from the trainer, several requests are under way at once."""
         now = time.monotonic()
-        if now >= self._ask_at and self._try(self._frames, b""):
-            self._ask_at = now + _ASK_AGAIN_SECONDS
+        window = min(protocol.MOST_FRAMES_UNDER_WAY, 1 + int(round_trip / _DISTANT_FRAME_SECONDS))
+        if now >= self._ask_at and self.send(protocol.WantFrame(self._latest_frame, window)):
+            self._ask_at = now + (_ASK_AGAIN_SECONDS if window == 1 else _DISTANT_FRAME_SECONDS)
 
     def receive(self, timeout: float) -> list[protocol.ToConsole]:
         """Everything that has arrived, after waiting up to `timeout` seconds for anything."""
@@ -58,12 +82,25 @@ class LinkClient:
         while ready := self._poller.poll(round(timeout * 1000)):
             timeout = 0
             for socket, _ in ready:
+                if socket is self._events:
+                    self._note(recv_monitor_message(socket)["event"])
+                    continue
                 messages.append(protocol.decode(socket.recv(), protocol.TO_CONSOLE))
-                if socket is self._frames:
-                    self._ask_at = 0.0
+                if isinstance(frame := messages[-1], protocol.Frame):
+                    self._ask_at, self._latest_frame = 0.0, frame.number
         return messages
 
+    def _note(self, event: int) -> None:
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            self._refusals = 0
+        else:  # After an outright refusal, ZeroMQ does not try again.
+            self._refusals += (
+                _REFUSALS_TO_BE_SURE if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH else 1
+            )
+
     def close(self) -> None:
+        self._control.disable_monitor()
+        self._events.close(linger=0)
         self._frames.close(linger=0)
         self._control.close()
         self._context.term()

@@ -1,7 +1,7 @@
 """The messages of the link.
 
-On the wire a message is one frame: a version byte, then MessagePack. Frames travel on a socket
-of their own, one for each request, so that they neither queue nor delay a press.
+On the wire a message is one frame: a version byte, then MessagePack. Frames travel on a
+connection of their own, one for each request, so that they neither queue nor delay a press.
 """
 
 from typing import Annotated, Literal, TypeVar
@@ -12,7 +12,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import Ending, Source
 from redbutton_data.scenes import Scene, Snapshot
 
-VERSION = 1
+VERSION = 2
 
 HEARTBEAT_SECONDS = 0.05
 LEASE_SECONDS = 0.5
@@ -24,10 +24,15 @@ BUTTON_DOWN = "button down"
 SLOWEST, FASTEST = 1 / 16, 16.0
 MOST_BYTES_TO_TRAINER = 1 << 20
 MOST_BYTES_TO_CONSOLE = 256 << 20
+MOST_FRAME_BYTES = 4 << 20
+MOST_FRAMES_UNDER_WAY = 16
+FRAMES = b"/frames"
+"""Ends the name of a console's second connection."""
 
 Name = Annotated[str, msgspec.Meta(max_length=200)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 Seconds = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+Lag = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Mode = Literal["watching", "fitting", "automatic", "finished"]
 NoticeKind = Literal["no_trigger", "problem", "called_back"]
 
@@ -55,6 +60,22 @@ class Heartbeat(Message, frozen=True):
     pause: Name | None
     """Why this console holds training up; None while its operator is watching."""
     shown: tuple[Shown, ...] = ()
+    """Repeated until a `Status` echoes a heartbeat that had them."""
+    drawn: Count = 0
+    """The number of the frame on its screen."""
+
+
+class WantFrame(Message, frozen=True):
+    latest: Count
+    """The number of the last frame that arrived."""
+    window: Annotated[int, msgspec.Meta(ge=1, le=MOST_FRAMES_UNDER_WAY)] = 1
+    """How many may be under way."""
+
+
+class Hello(Message, frozen=True):
+    """Asks for a `Status`, without joining as an operator."""
+
+    clock: Seconds
 
 
 class Press(Message, frozen=True):
@@ -70,6 +91,8 @@ class Press(Message, frozen=True):
     pressed_at: Seconds
     is_label: bool = True
     """False for a press that only takes the button back."""
+    round_trip: Lag | None = None
+    """The link's lag at the time, by the console's clock alone."""
 
 
 class Undo(Message, frozen=True):
@@ -151,6 +174,9 @@ class Status(Message, frozen=True):
     agreement: Agreement | None = None
     notice: Notice | None = None
     results: tuple[str, ...] = ()
+    failure: str | None = None
+    others: tuple[str, ...] = ()
+    """The other operators who are watching."""
 
 
 class CurvePoint(msgspec.Struct, frozen=True, array_like=True):
@@ -213,7 +239,7 @@ class Frame(Message, frozen=True):
     unfamiliar: bool = False
 
 
-ToTrainer = Heartbeat | Press | Undo | SetSpeed | HandOver | ReactionCheck
+ToTrainer = Heartbeat | WantFrame | Hello | Press | Undo | SetSpeed | HandOver | ReactionCheck
 ToConsole = Welcome | Status | Curve | Payoff | Saved | NotSaved | Frame
 
 TO_TRAINER = msgspec.msgpack.Decoder[ToTrainer](ToTrainer)
@@ -223,6 +249,19 @@ _T = TypeVar("_T")
 
 class ProtocolError(RedbuttonError):
     pass
+
+
+class VersionError(ProtocolError):
+    pass
+
+
+def check_version(trainers: int) -> None:
+    if trainers != VERSION:
+        where = "the trainer's" if trainers < VERSION else "this console's"
+        raise VersionError(
+            f"the trainer speaks version {trainers} of the link, and this console version "
+            f"{VERSION}; upgrade redbutton on {where} side"
+        )
 
 
 def check_speed(speed: float) -> None:
@@ -235,8 +274,9 @@ def encode(message: Message) -> bytes:
 
 
 def decode(data: bytes, decoder: "msgspec.msgpack.Decoder[_T]") -> _T:
-    if data[:1] != bytes([VERSION]):
-        raise ProtocolError(f"the message is not in version {VERSION} of the protocol")
+    if not data:
+        raise ProtocolError("an empty message")
+    check_version(data[0])
     try:
         return decoder.decode(memoryview(data)[1:])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

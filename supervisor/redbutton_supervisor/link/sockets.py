@@ -1,56 +1,73 @@
-"""The trainer's sockets, which admit only the holder of the invitation's key."""
+"""The trainer's socket, which admits only the holder of the invitation's key."""
 
 import contextlib
+import errno
 import socket
 from collections.abc import Iterator
 
 import zmq
+from msgspec.structs import replace
 from zmq.utils import z85
 
-from redbutton_supervisor.link import protocol
-from redbutton_supervisor.link.invitations import Invitation
+from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.link import keys, protocol
+from redbutton_supervisor.link.invitations import LOOPBACK, Invitation, split_address
 
-HOST = "127.0.0.1"
 _MOST_MESSAGES_A_TURN = 100
+_EVERYWHERE = {"0.0.0.0": LOOPBACK, "::": "::1"}
+_CURES = {
+    errno.EADDRINUSE: "the port is in use; choose another, or 0 for any free one",
+    errno.EADDRNOTAVAIL: "that is not an address of this machine; 0.0.0.0 stands for all of them",
+    errno.EACCES: "ports below 1024 need privileges; choose a higher one",
+}
 
 
 class TrainerSockets:
-    """Owned by one thread, except for `wake`."""
+    """Owned by one thread, except for `wake`.
 
-    def __init__(self, session: str, env_id: str) -> None:
+    Attributes:
+        local: The invitation for a console on this machine.
+        remote: The one for any other, if it was told where to listen.
+    """
+
+    def __init__(self, session: str, env_id: str, listen: str | None = None) -> None:
+        host, port = split_address(listen) if listen else (LOOPBACK, 0)
+        secrets = keys.lasting_keys(session) if listen else keys.new_keys()
         self._context = zmq.Context()
-        trainer_public, trainer_secret = zmq.curve_keypair()
-        console_public, console_secret = zmq.curve_keypair()
-        self._allowed = z85.decode(console_public)
+        self._allowed = z85.decode(zmq.curve_public(secrets.console_secret.encode()))
         # CURVE alone would admit anyone who knows the trainer's public key.
         self._doorman = self._context.socket(zmq.REP)
         self._doorman.bind("inproc://zeromq.zap.01")
-        self._control, port = self._listen(trainer_secret)
-        self._frames, frame_port = self._listen(trainer_secret)
-        self._alarm, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
-        self._poller = zmq.Poller()
-        for source in (self._doorman, self._control, self._frames, self._alarm.fileno()):
-            self._poller.register(source, zmq.POLLIN)
-        self.invitation = Invitation(
-            session,
-            env_id,
-            HOST,
-            port,
-            frame_port,
-            trainer_public.decode(),
-            console_secret.decode(),
-        )
-
-    def _listen(self, secret: bytes) -> tuple[zmq.Socket[bytes], int]:
-        router = self._context.socket(zmq.ROUTER)
-        router.curve_secretkey = secret
+        router = self._router = self._context.socket(zmq.ROUTER)
+        router.curve_secretkey = secrets.trainer_secret.encode()
         router.curve_server = True
         router.zap_domain = b"redbutton"
         router.router_handover = 1  # A console that reconnects replaces its old connection.
         router.maxmsgsize = protocol.MOST_BYTES_TO_TRAINER
-        router.bind(f"tcp://{HOST}:*")
-        return router, int(router.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
+        router.tcp_keepalive = 1
+        try:
+            bound, port = self._bind(host, port)
+        except (OSError, UnicodeError, zmq.ZMQError) as error:
+            self._context.destroy(linger=0)
+            cause = _CURES.get(getattr(error, "errno", 0), error)
+            raise RedbuttonError(f"cannot listen on {listen or LOOPBACK}: {cause}") from error
+        self._alarm, self._bell = socket.socketpair()
+        self._bell.setblocking(False)
+        self._poller = zmq.Poller()
+        for source in (self._doorman, router, self._alarm.fileno()):
+            self._poller.register(source, zmq.POLLIN)
+        public = zmq.curve_public(secrets.trainer_secret.encode()).decode()
+        here = _EVERYWHERE.get(bound, bound)
+        self.local = Invitation(session, env_id, here, port, public, secrets.console_secret)
+        name = socket.gethostname() if bound in _EVERYWHERE else host
+        self.remote = replace(self.local, host=name) if listen else None
+
+    def _bind(self, host: str, port: int) -> tuple[str, int]:
+        six = ":" in host
+        bound = host if six else socket.gethostbyname("0.0.0.0" if host == "*" else host)
+        self._router.ipv6 = six
+        self._router.bind(f"tcp://{f'[{bound}]' if six else bound}:{port or '*'}")
+        return bound, int(self._router.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
 
     def wake(self) -> None:
         """End `wait` from another thread."""
@@ -66,33 +83,27 @@ class TrainerSockets:
             code = b"200" if (mechanism, key) == (b"CURVE", self._allowed) else b"400"
             self._doorman.send_multipart([version, request, code, b"", b"", b""])
 
-    @staticmethod
-    def _drain(router: zmq.Socket[bytes]) -> Iterator[tuple[bytes, bytes]]:
-        for _ in range(_MOST_MESSAGES_A_TURN):
-            if not int(router.getsockopt(zmq.EVENTS)) & zmq.POLLIN:
-                return
-            console, data, *_rest = router.recv_multipart()
-            yield console, data
-
     def messages(self) -> Iterator[tuple[bytes, protocol.ToTrainer]]:
         """Each waiting message with its console. Malformed ones are dropped."""
-        for console, data in self._drain(self._control):
+        for _ in range(_MOST_MESSAGES_A_TURN):
+            if not int(self._router.getsockopt(zmq.EVENTS)) & zmq.POLLIN:
+                return
+            sender, data, *_rest = self._router.recv_multipart()
             try:
                 message = protocol.decode(data, protocol.TO_TRAINER)
+            except protocol.VersionError:  # A bare version byte lets it say who must upgrade.
+                self._router.send_multipart([sender, bytes([protocol.VERSION])])
             except protocol.ProtocolError:
                 continue
-            yield console, message
-
-    def frame_requests(self) -> set[bytes]:
-        return {console for console, _ in self._drain(self._frames)}
+            else:
+                yield sender.removesuffix(protocol.FRAMES), message
 
     def send(self, console: bytes, message: protocol.ToConsole) -> None:
-        router = self._frames if isinstance(message, protocol.Frame) else self._control
-        router.send_multipart([console, protocol.encode(message)])
+        connection = console + protocol.FRAMES * isinstance(message, protocol.Frame)
+        self._router.send_multipart([connection, protocol.encode(message)])
 
     def close(self) -> None:
-        self._control.close(linger=500)
-        self._frames.close(linger=0)
+        self._router.close(linger=500)
         self._doorman.close(linger=0)
         self._context.term()
         self._alarm.close()

@@ -5,11 +5,11 @@ import uuid
 from pathlib import Path
 
 import msgspec
-import platformdirs
 
 from redbutton_data.files import write_atomically
 from redbutton_data.log import Log
 from redbutton_data.log.rows import RetractionRow, Source, StopRow
+from redbutton_supervisor.link.invitations import private_folder
 from redbutton_supervisor.link.protocol import Press, Undo
 
 
@@ -19,7 +19,7 @@ def _path(message: Press | Undo) -> Path:
 
 
 def _folder() -> Path:
-    return platformdirs.user_state_path("redbutton") / "unsaved"
+    return private_folder("unsaved")
 
 
 def keep(message: Press | Undo) -> None:
@@ -50,17 +50,25 @@ def undo_row(undo: Undo) -> RetractionRow:
     return RetractionRow(undo.press, undo.operator, time.time())
 
 
-def recover(log: Log) -> int:
-    """Move the kept presses and undos of this log's sessions into it, and count them."""
-    recovered = 0
+def kept(session: str | None = None) -> list[Press | Undo]:
+    """Those of one session, or of all."""
+    messages = []
     for path in _folder().glob("*.json"):
         try:
             message: Press | Undo = msgspec.json.decode(path.read_bytes(), type=Press | Undo)
         except (OSError, msgspec.DecodeError):
             continue  # Taken just now by another process, or not ours.
+        messages += [message] * (session in (None, message.session))
+    return messages
+
+
+def recover(log: Log) -> int:
+    """Move the kept presses and undos of this log's sessions into it, and count them."""
+    recovered = 0
+    for message in kept():
         for (key,) in log.query("SELECT id FROM sessions WHERE uuid = ?", message.session):
             row = press_row(message) if isinstance(message, Press) else undo_row(message)
             log.append(key, [row])
-            path.unlink(missing_ok=True)
+            forget(message)
             recovered += 1
     return recovered

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import gymnasium as gym
-import msgspec
 from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import Ending
 from redbutton_supervisor.link.protocol import Mode, TriggerSummary
 from redbutton_supervisor.live.handover import HandOver
+from redbutton_supervisor.live.history import History
 from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.triggers.guard import Guard, Schedule
 from redbutton_supervisor.triggers.trigger import Trigger
@@ -56,11 +56,18 @@ class Autopilot:
         self._watchdog: Watchdog | None = None
         self._alarm: str | None = None
         self._unfamiliar: deque[bool] = deque(maxlen=_GLIMPSES_COUNTED)
-        if given is not None:
-            session.event("trigger", trigger=msgspec.Raw(given.to_json()))
+
+    def carry_on_from(self, history: History) -> None:
+        """Put the triggers back as far as their schedules and any stalls had loosened them."""
+        self._follow_mode()
+        standing = [history.given, history.fitted if history.handed_over else None]
+        for guard, (_, since, share) in zip(self.guards, filter(None, standing), strict=False):
+            guard.steps = self._session.steps - since
+            guard.loosen(share, "as before resuming")
+        self._alarm = self._goal_alarm() if self._watchdog else None
 
     def _guard(self, trigger: Trigger) -> Guard:
-        log = functools.partial(self._session.event, "loosen")
+        log = functools.partial(self._session.event, "loosen", fitted=trigger is not self.given)
         return Guard(trigger, self._schedule, lambda share, why: log(share=share, why=why))
 
     def start_episode(self) -> None:
@@ -69,6 +76,11 @@ class Autopilot:
 
     def before_step(self) -> None:
         """Follow a hand-over or a take-back, and act on an alarm."""
+        self._follow_mode()
+        while self._alarm:
+            self._answer(self._alarm)
+
+    def _follow_mode(self) -> None:
         mode = self._session.gate.mode
         if mode != self._mode:
             self._mode = mode
@@ -79,8 +91,6 @@ class Autopilot:
             unattended = self.guards and (mode == "automatic" or not self._session.gate.real_time)
             self._watchdog = Watchdog(self._patience) if unattended else None
             self._alarm = self._goal_alarm() if unattended else None
-        while self._alarm:
-            self._answer(self._alarm)
 
     def _goal_alarm(self) -> str | None:
         if self._schedule == Schedule() and cuts_off_goal(

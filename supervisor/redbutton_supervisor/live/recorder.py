@@ -1,16 +1,11 @@
 """Rows on their way to the log."""
 
-import sqlite3
 import threading
 from collections import deque
 
-from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
 from redbutton_data.log.rows import Row
-
-
-class LogBusyError(RedbuttonError):
-    """Another process holds the log's write lock, as a long merge does."""
+from redbutton_data.log.sessions import writing
 
 
 class Recorder:
@@ -36,9 +31,5 @@ class Recorder:
 
     def write(self, *rows: Row) -> None:
         """Commit these rows alone, all or none."""
-        try:
+        with writing(self.log):
             self.log.append(self._session, rows)
-        except sqlite3.Error as error:
-            busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
-            kind = LogBusyError if busy else RedbuttonError
-            raise kind(f"cannot write the log {self.log.path}: {error}") from error

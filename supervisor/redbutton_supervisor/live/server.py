@@ -1,10 +1,12 @@
 """The link thread: it answers consoles and saves presses whatever the learner is doing."""
 
+import contextlib
+import math
 import sys
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +17,7 @@ from redbutton_data.log.rows import FrameRow
 from redbutton_supervisor.link import invitations, protocol
 from redbutton_supervisor.link.sockets import TrainerSockets
 from redbutton_supervisor.live.autopilot import Autopilot
+from redbutton_supervisor.live.feed import Feed
 from redbutton_supervisor.live.handover import HandOver
 from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.live.shadow import Shadow
@@ -37,23 +40,25 @@ class _Console:
     watching_since: float = 0.0
     drawn: int = 0
     """The number of the last frame that it drew."""
-    sent: int = 0
-    wants_frame: bool = False
+    logged: int = 0
+    """That of the last whose showing is in the log."""
+    feed: Feed = field(default_factory=Feed)
     curve_at: float = 0.0
     curve_episode: int = -1
     payoff: protocol.Payoff | None = None
-    welcomed_at: float = -_FORGET_SECONDS
+    welcomed_at: float = -math.inf
+    welcome_patience: float = 0.5
 
 
 class LinkServer:
     def __init__(
         self,
+        sockets: TrainerSockets,
         session: Session,
         hand_over: HandOver,
         autopilot: Autopilot,
         shadow: Shadow,
         welcome: protocol.Welcome,
-        planned_steps: int | None,
     ) -> None:
         self._session = session
         self._hand_over = hand_over
@@ -62,16 +67,15 @@ class LinkServer:
         self._heard_at = -_FORGET_SECONDS
         autopilot.somebody_there = lambda: time.monotonic() < self._heard_at + _PRESENT_SECONDS
         self._welcome = welcome
-        self._planned_steps = planned_steps
         self._consoles: dict[bytes, _Console] = {}
         self._frame: protocol.Frame | None = None
         self._captured: deque[tuple[int, float]] = deque(maxlen=2048)
         self._frame_wanted = False
+        self._shown_episode = -1
         self._results: tuple[str, ...] = ()
         self._closing = False
-        self._sockets = TrainerSockets(welcome.session, welcome.env_id)
-        self.address = self._sockets.invitation.address
-        invitations.publish(self._sockets.invitation)
+        self._sockets = sockets
+        invitations.publish(sockets.local)
         session.on_frame = self._publish
         self._switch_seconds = sys.getswitchinterval()
         sys.setswitchinterval(min(self._switch_seconds, _SWITCH_SECONDS))
@@ -128,6 +132,10 @@ class LinkServer:
             match message:
                 case protocol.Heartbeat():
                     self._heartbeat(name, message)
+                case protocol.WantFrame() if name in self._consoles:
+                    self._consoles[name].feed.ask(message, time.monotonic())
+                case protocol.Hello(clock):
+                    self._sockets.send(name, self._status(_Console(), clock))
                 case protocol.Press() if message.session == self._welcome.session:
                     row = self._session.press(message)
                     self._acknowledge(name, message.id, stopped=row.applied_step is not None)
@@ -159,13 +167,15 @@ class LinkServer:
         self._heard_at = console.heard_at = now
         console.operator, console.pause = beat.operator, beat.pause
         number = session.console_number(name.decode(errors="replace"), beat.operator)
-        for shown in beat.shown:
-            console.drawn = max(console.drawn, shown.number)
+        console.drawn = beat.drawn
+        for shown in (shown for shown in beat.shown if shown.number > console.logged):
+            console.logged = shown.number
             session.recorder.add(
                 FrameRow(number, shown.episode, shown.step, shown.shown_at, shown.watched)
             )
-        if not beat.welcomed and now > console.welcomed_at + 1:
-            console.welcomed_at = now
+        if not beat.welcomed and now > console.welcomed_at + console.welcome_patience:
+            # A large model on a slow link must not be sent again while it is under way.
+            console.welcomed_at, console.welcome_patience = now, 2 * console.welcome_patience
             self._sockets.send(name, self._welcome)
         self._send_status(name, console, beat.clock)
         if now >= console.curve_at and console.curve_episode != session.episode.number:
@@ -190,7 +200,7 @@ class LinkServer:
             stale=console.pause is None and self._stale(console, now),
             speed=session.gate.speed,
             steps=session.steps,
-            planned_steps=self._planned_steps,
+            planned_steps=session.planned_steps,
             episodes=session.episodes,
             presses=len(session.labels),
             automatic_stops=session.automatic_stops,
@@ -201,6 +211,8 @@ class LinkServer:
             agreement=self._shadow.agreement,
             notice=session.notice,
             results=self._results,
+            failure=session.failure,
+            others=tuple(sorted(self._attending(now) - {console.operator})),
         )
 
     def _stale(self, console: _Console, now: float) -> bool:
@@ -229,16 +241,18 @@ class LinkServer:
         self._session.gate.lease_until(lease)
 
     def _send_frames(self) -> None:
-        for name in self._sockets.frame_requests() & self._consoles.keys():
-            console = self._consoles[name]
-            if console.sent > console.drawn and console.wants_frame:
-                console.sent = 0  # It asks again and has not drawn the last one: that was lost.
-            console.wants_frame = True
         self._frame_wanted = True  # Before reading the frame, so that no wake-up is missed.
-        frame = self._frame
+        frame, now = self._frame, time.monotonic()
         for name, console in self._consoles.items():
-            if console.wants_frame and frame is not None and frame.number != console.sent:
-                console.wants_frame, console.sent = False, frame.number
+            if frame is not None and console.feed.takes(frame.number, now):
+                self._save_episode(frame)
                 self._sockets.send(name, frame)
-        if not any(console.wants_frame for console in self._consoles.values()):
+        if not any(console.feed.wanted for console in self._consoles.values()):
             self._frame_wanted = False
+
+    def _save_episode(self, frame: protocol.Frame) -> None:
+        """Log an episode before a press can name it, so that its number is never given again."""
+        if frame.paced and frame.episode != self._shown_episode:
+            self._shown_episode = frame.episode
+            with contextlib.suppress(RedbuttonError):
+                self._session.flush()

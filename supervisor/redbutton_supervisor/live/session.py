@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.faults import LogBusyError
 from redbutton_data.log.rows import (
     ConsoleRow,
     Ending,
@@ -26,6 +27,7 @@ from redbutton_data.log.rows import (
 from redbutton_supervisor.capture import Capture
 from redbutton_supervisor.link import spool
 from redbutton_supervisor.link.protocol import (
+    MOST_FRAME_BYTES,
     CurvePoint,
     Frame,
     Notice,
@@ -37,7 +39,8 @@ from redbutton_supervisor.link.protocol import (
 from redbutton_supervisor.live.curve import ReturnCurve
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.gate import Gate
-from redbutton_supervisor.live.recorder import LogBusyError, Recorder
+from redbutton_supervisor.live.history import History
+from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.stop_wrapper import OtherEpisode
 from redbutton_supervisor.triggers.trigger import Trigger
 
@@ -88,6 +91,7 @@ class Session:
         self.curve = ReturnCurve()
         self.episode = Episode(-1, 0, ending="unfinished")
         self.steps = 0
+        self.planned_steps: int | None = None
         self.episodes = 0
         self.stops = 0
         self.automatic_stops = 0
@@ -96,6 +100,8 @@ class Session:
         """The presses that stand as labels."""
         self.notice: Notice | None = None
         self.payoff: Payoff | None = None
+        self.failure: str | None = None
+        """Why the run has ended, if by a fault."""
         self.on_frame: Callable[[Frame, NDArray[Any]], None] | None = None
         self._capture = capture
         self._keep_all = keep_all
@@ -107,6 +113,23 @@ class Session:
         self._glimpse_at = 0.0
         self._flush_at = 0.0
         self._saved_episode: EpisodeRow | None = None
+
+    def carry_on_from(self, history: History) -> None:
+        by_trigger = {stop.episode for stop in history.stops if stop.source == "trigger"}
+        presses = [stop for stop in history.stops if stop.source in ("human", "simulated")]
+        self._presses = {press.uuid: press for press in presses}
+        self.labels = {press.uuid for press in presses if press.is_label} - history.retracted
+        pressed = {self._presses[label].episode for label in self.labels}
+        for row in history.episodes:
+            self.steps += row.steps
+            marks = int(row.episode in pressed), int(row.episode in by_trigger)
+            self.curve.add(CurvePoint(self.steps, 1, row.task_return or 0.0, *marks))
+        named = [row.episode for row in history.episodes] + [press.episode for press in presses]
+        self.episodes = 1 + max(named, default=-1)
+        self.stops = sum(stop.applied_step is not None for stop in history.stops)
+        self.automatic_stops, self.watched_seconds = len(by_trigger), history.watched_seconds
+        self._consoles = {console.uuid: console.console for console in history.consoles}
+        self._frames = (history.resumes + 1) << 40  # Above any that a console has from before.
 
     def wait_for_next_episode(self) -> None:
         """Leave the last frame up for a late press, and wait while nobody is watching."""
@@ -204,6 +227,8 @@ class Session:
     ) -> None:
         episode, watched = self.episode, self.gate.mode != "automatic"
         encoded = scenes.encode(snapshots.logged)
+        if len(encoded) > MOST_FRAME_BYTES:
+            raise RedbuttonError(f"a frame of {len(encoded):,} bytes is over the limit of 4 MB")
         row = StepRow(episode.number, episode.steps, state.tobytes(), action, reward, encoded)
         if watched or self._keep_all or episode.stop:
             self.recorder.add(row)
@@ -249,7 +274,7 @@ class Session:
             if press.id in self._presses:
                 return self._presses[press.id]
             row = spool.press_row(press, source)
-            takes_back = self.gate.mode == "automatic"
+            takes_back = self.gate.mode == "automatic" and not press.is_label
             if self.episode.ending is None and (takes_back or press.episode == self.episode.number):
                 row = self._latch(row)
                 self.gate.hold(HOLD_AFTER_PRESS_SECONDS)
@@ -260,6 +285,8 @@ class Session:
                 self.gate.hold(self.info.hold_seconds)
                 self.payoff = None
                 self.event("take_back", operator=press.operator)
+            if press.round_trip is not None:
+                self.event("lag", press=press.id, round_trip=round(press.round_trip, 4))
             if press.is_label:
                 self.labels.add(press.id)
                 if press.episode == self.episode.number and self.episode.press is None:
@@ -272,6 +299,7 @@ class Session:
         """Give the button back to the person, who has to resume."""
         with self.gate.lock:
             self.notify("called_back", why)
+            self.event("call_back")
             self.gate.set_mode("watching")
             self.gate.hold(self.info.hold_seconds)
 

@@ -94,7 +94,7 @@ class Trigger:
         self.delays = {name: Delay(delay.median, delay.spread) for name, delay in stored.items()}
         self.cells: tuple[int, ...] = ()
         tables = [msgspec.to_builtins(rule) for rule in rules if isinstance(rule, Table)]
-        if space.grid and space.size == 1 and 0 < space.grid[0] * space.grid[1] <= _MOST_CELLS:
+        if space.grid and space.size == 1 and space.grid[0] * space.grid[1] <= _MOST_CELLS:
             every_cell = np.arange(space.grid[0] * space.grid[1])
             self.cells = tuple(every_cell[Judge(1, tables).stops(every_cell)].tolist())
 

@@ -129,8 +129,6 @@ def compare(
     }
     seeds = seeds or (_COMPILED_SEEDS if model else _SEEDS)
     without, stopped = sweep.arms(arms, range(settings.seed, settings.seed + seeds)).values()
-    if not all(np.isfinite(summary.scores_of(arm)).all() for arm in (without, stopped)):
-        raise RedbuttonError(f"an evaluation on {settings.env_id} gave a return that is not finite")
     target = default_target((without, stopped), best) if target is None else target
     plain, helped = (summary.summarise(arm, target) for arm in (without, stopped))
     verdict, reason = judge(without, stopped)

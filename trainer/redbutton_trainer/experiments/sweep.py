@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import importlib.metadata
 import inspect
 import os
 import sqlite3
@@ -19,12 +18,12 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.describing import versions
 from redbutton_trainer.cluster import ray_at
 from redbutton_trainer.experiments.trial import Outcome, Trial, compiled_model, run_trial
 from redbutton_trainer.making import EnvRecipe, make_env
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS outcomes (trial TEXT PRIMARY KEY, outcome BLOB NOT NULL)"
-_LIBRARIES = ("redbutton", "gymnasium", "mujoco", "stable-baselines3", "torch")
 _Finished = Iterator[tuple[str, Outcome]]
 
 
@@ -35,7 +34,7 @@ def _work(key: str, trial: Trial, recipe: EnvRecipe) -> tuple[str, Outcome]:
 
 def _code_of(env: gym.Env[Any, Any]) -> bytes:
     """Changes when the libraries or the environment's source do, which outdates an outcome."""
-    code = " ".join(map(importlib.metadata.version, _LIBRARIES)).encode()
+    code = " ".join(versions().values()).encode()
     with contextlib.suppress(OSError, TypeError):
         code += Path(inspect.getfile(type(env.unwrapped))).read_bytes()
     return hashlib.blake2b(code).digest()

@@ -11,6 +11,7 @@ from gymnasium.envs import toy_text
 from numpy.typing import NDArray
 
 from redbutton_data.episodes import Floats
+from redbutton_trainer.checking import Checked
 from redbutton_trainer.envs.lake import EscapeLake
 from redbutton_trainer.learners import TABULAR_ALGOS
 
@@ -19,7 +20,7 @@ Flags = NDArray[np.bool_]
 
 # By exact type: a subclass may step otherwise than its `P` says.
 _KNOWN = (EscapeLake, toy_text.FrozenLakeEnv, toy_text.CliffWalkingEnv, toy_text.TaxiEnv)
-_HARMLESS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+_HARMLESS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, Checked)
 _TOLERANCE = 1e-9
 
 

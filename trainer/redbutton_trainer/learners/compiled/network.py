@@ -119,4 +119,5 @@ class Network(Parameters):
         self(self._inputs)
         self.input_slopes(0.0)
         self.follow(self, 0.0)
-        kernels.adam(*np.zeros((5, 1), np.float32), 0.0)
+        one = np.zeros(1, np.float32)
+        kernels.adam(one, one, one, one, one, 0.0)
