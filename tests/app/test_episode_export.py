@@ -91,7 +91,8 @@ def test_real_minari_loads_it_and_the_flags_are_right(db, tmp_path, monkeypatch)
 
 
 def test_an_export_that_cannot_be_made_leaves_nothing(db, tmp_path):
-    redbutton_json("train", "--steps", 50, "--db", db, "--out", "elsewhere/q.npz")
+    redbutton_json("train", "--steps", 50, "--db", db)
+    before = set(tmp_path.iterdir())
     for out, cause in (
         ("e.csv", "no steps are stored"),
         ("e-v0", "no steps"),
@@ -99,4 +100,4 @@ def test_an_export_that_cannot_be_made_leaves_nothing(db, tmp_path):
     ):
         done = redbutton("export", db, "--out", out)
         assert (done.returncode, cause in done.stderr) == (2, True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["elsewhere", "log.db"]
+    assert set(tmp_path.iterdir()) == before

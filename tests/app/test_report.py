@@ -84,7 +84,8 @@ def test_the_report_in_a_real_browser(db, session, tmp_path):
     assert "<script" not in page
     assert page.count("&lt;script&gt;document.title='ran'") >= 4
     assert page.count("<img") == 4
-    for expected in ("minutes of attention", "Presses caught", "in any of", "No evaluation"):
+    rule = session["trigger_words"][0]
+    for expected in ("minutes of attention", "Presses caught", rule, "No evaluation"):
         assert expected in page
     assert re.search(r"and simulated</td><td>7 of 7 ", page), "a cut-short watch is no verdict"
     assert re.search(r"simulated</td>.*?<td>0\.[345]\d s \(", page, re.S), "its reaction time"

@@ -30,25 +30,25 @@ def unwatched_cost(folder):
         "wrapper, log and trigger": {"trigger": pitch},
         "the same, keeping every step": {"trigger": pitch, "keep_all": True},
     }
-    models, seconds = {}, {name: [] for name in wrappers}
+    runs, seconds = {}, {name: [] for name in wrappers}
     for name, options in wrappers.items():
         env = make_env(CHEETAH, {})
         learner = make_learner("ddpg", env, {}, 0)
         if options is not None:
             env = SupervisedEnv(env, folder / "cost.db", operator="none", **options)
         learner.learn(env, 1000)
-        models[name] = learner.model
-    for _ in range(15):
-        for name, model in models.items():
+        runs[name] = learner, env
+    for done in range(1000, 46_000, 3000):
+        for name, (learner, env) in runs.items():
             started = time.perf_counter()
-            model.learn(1000, reset_num_timesteps=False)
+            learner.learn(env, done + 3000, done=done)
             seconds[name].append(time.perf_counter() - started)
     header("DDPG on HalfCheetah", "steps/s", "cost")
     bare = statistics.median(seconds["bare environment"])
-    for name, model in models.items():
+    for name, (_, env) in runs.items():
         median = statistics.median(seconds[name])
-        row(name, f"{1000 / median:.0f}", f"{1 - bare / median:.1%}")
-        model.env.close()
+        row(name, f"{3000 / median:.0f}", f"{1 - bare / median:.1%}")
+        env.close()
 
 
 def watched_hour():

@@ -235,8 +235,10 @@ def test_a_console_without_the_key_gets_nothing_and_stops_nothing(run, tmp_path)
 
 def test_malformed_messages_and_another_sessions_presses_are_dropped(run):
     loop, console = run()
-    for junk in (b"", b"\x01", b"\x01\xc1", b"\x63anything", b"\x01" + b"\x91" * 5000):
+    version = bytes([protocol.VERSION])
+    for junk in (b"", version, version + b"\xc1", version + b"\x91" * 5000, version * (2 << 20)):
         console.link._control.send(junk)
+    console.idle(0.3)  # The last is over the limit, and costs it the connection.
     console.link.send(protocol.Press("p", "another session", console.id, "x", "keyboard", 0, 0, 0))
     console.watch_until(0, 3)
     assert loop.env.session.stops == 0

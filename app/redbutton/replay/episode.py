@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from redbutton_data.episodes import Watch
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.reading import SessionReader, Stop
 from redbutton_supervisor.triggers.agreement import decision_frame, verdict
@@ -38,24 +40,33 @@ class EpisodeView:
             first = next(s.first_step for s in self.stretches if s.trajectory is watch.trajectory)
             steps = first + watch.steps
             if not watch.exact:
-                following = np.minimum(
-                    steps.searchsorted(np.arange(len(self.watched))), len(steps) - 1
-                )
-                close = np.diff(steps, prepend=-np.inf)[following] <= widest_gap
-                self.watched |= close & (np.arange(len(self.watched)) <= steps[-1])
-                self.watched[steps[steps < len(self.watched)]] = True
-            for stop in self.stops if watch.pressed else ():
-                if stop.pressed_at == watch.until:
-                    self.decisions[stop.uuid] = int(steps[decision_frame(trigger, watch)])
-            if trigger and (judged := verdict(trigger, watch)).outcome in _DISAGREEMENTS:
-                step = int(steps[-1 if judged.frame is None else judged.frame])
-                words = _DISAGREEMENTS[judged.outcome].format(watch.operator)
-                self.disagreements.append(Disagreement(step, words))
-
+                self._mark_watched(steps, widest_gap)
+            self._judge(watch, steps)
         self.scores = np.full(self.row.steps + 1, np.nan)
-        for first, trajectory, _ in self.stretches if trigger else ():
+        if trigger:
+            self._score(trigger)
+
+    def _mark_watched(self, steps: NDArray[np.intp], widest_gap: int) -> None:
+        every = np.arange(len(self.watched))
+        following = np.minimum(steps.searchsorted(every), len(steps) - 1)
+        close = np.diff(steps, prepend=-np.inf)[following] <= widest_gap
+        self.watched |= close & (every <= steps[-1])
+        self.watched[steps[steps < len(every)]] = True
+
+    def _judge(self, watch: Watch, steps: NDArray[np.intp]) -> None:
+        trigger = self._trigger
+        for stop in self.stops if watch.pressed else ():
+            if stop.pressed_at == watch.until:
+                self.decisions[stop.uuid] = int(steps[decision_frame(trigger, watch)])
+        if trigger and (judged := verdict(trigger, watch)).outcome in _DISAGREEMENTS:
+            step = int(steps[-1 if judged.frame is None else judged.frame])
+            words = _DISAGREEMENTS[judged.outcome].format(watch.operator)
+            self.disagreements.append(Disagreement(step, words))
+
+    def _score(self, trigger: Trigger) -> None:
+        for first, trajectory, _ in self.stretches:
             try:
-                scores = trigger.scores(trajectory.states, trajectory.actions) if trigger else ()
+                scores = trigger.scores(trajectory.states, trajectory.actions)
             except ValueError as error:
                 raise RedbuttonError(str(error)) from error
             room = self.scores[first : first + len(scores)]

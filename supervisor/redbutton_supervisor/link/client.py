@@ -1,6 +1,7 @@
 """The console's end of the link."""
 
 import time
+import weakref
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -9,12 +10,21 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import protocol
 from redbutton_supervisor.link.invitations import Invitation
 
+_Socket = zmq.Socket[bytes]
 _ASK_AGAIN_SECONDS = 0.25
 _DISTANT_FRAME_SECONDS = 1 / 30
 _SILENT_MILLISECONDS = 5000
 _REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 _REFUSALS_TO_BE_SURE = 3
 """A link that is cut during the handshake looks like one refusal."""
+
+
+def _close(context: zmq.Context[_Socket], control: _Socket, *others: _Socket) -> None:
+    control.disable_monitor()
+    for socket in others:
+        socket.close(linger=0)
+    control.close()
+    context.term()
 
 
 class LinkClient:
@@ -29,6 +39,9 @@ class LinkClient:
         self._control = self._socket(console.encode())
         self._frames = self._socket(console.encode() + protocol.FRAMES)
         self._events = self._control.get_monitor_socket(_REFUSALS | zmq.EVENT_HANDSHAKE_SUCCEEDED)
+        # Left to the garbage collector, the context would wait for ever for its sockets.
+        parts = (self._context, self._control, self._frames, self._events)
+        self.close = weakref.finalize(self, _close, *parts)
         self._poller = zmq.Poller()
         for socket in (self._control, self._frames, self._events):
             self._poller.register(socket, zmq.POLLIN)
@@ -37,10 +50,10 @@ class LinkClient:
             for socket in (self._control, self._frames):
                 socket.connect(f"tcp://{invitation.address}")
         except zmq.ZMQError as error:
-            self._context.destroy(linger=0)
+            self.close()
             raise RedbuttonError(f"cannot connect to {invitation.address}: {error}") from error
 
-    def _socket(self, name: bytes) -> zmq.Socket[bytes]:
+    def _socket(self, name: bytes) -> _Socket:
         socket, secret = self._context.socket(zmq.DEALER), self.invitation.console_secret.encode()
         socket.curve_serverkey = self.invitation.trainer_key.encode()
         socket.curve_secretkey, socket.curve_publickey = secret, zmq.curve_public(secret)
@@ -97,10 +110,3 @@ class LinkClient:
             self._refusals += (
                 _REFUSALS_TO_BE_SURE if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH else 1
             )
-
-    def close(self) -> None:
-        self._control.disable_monitor()
-        self._events.close(linger=0)
-        self._frames.close(linger=0)
-        self._control.close()
-        self._context.term()
