@@ -156,7 +156,7 @@ def _extras() -> _Answer:
     if not missing:
         return "ok", ", ".join(_EXTRAS)
     uses = ", ".join(map(_EXTRAS.__getitem__, missing))
-    return "note", f"for {uses}: pip install 'redbutton[{','.join(missing)}]'"
+    return "note", f"for {uses}: pip install {' '.join(missing)}"
 
 
 def examine(db: Path, target: Target) -> Iterator[Finding]:

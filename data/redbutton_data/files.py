@@ -32,16 +32,19 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
         raise RedbuttonError(f"cannot write {path}: {error.strerror or error}{cure}") from error
 
 
-def write_atomically(path: Path, contents: bytes, *, private: bool = False) -> None:
-    """Replace `path` durably. A private file is readable by its owner alone from the start."""
+def write_atomically(
+    path: Path, contents: bytes, *, private: bool = False, durable: bool = True
+) -> None:
+    """A private file is readable by its owner alone. A durable one outlasts a power cut."""
     mode = 0o600 if private else 0o666
     with (
         replacing(path, private=private) as partial,
         open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
     ):
         file.write(contents)
-        file.flush()
-        os.fsync(file.fileno())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def check_writable(path: Path, keep: Iterable[str | Path] = ()) -> None:

@@ -10,7 +10,7 @@ from redbutton_data.log.rows import Ending, Source
 from redbutton_data.spaces import Space
 from redbutton_supervisor.capture import fixed_tiles
 from redbutton_supervisor.profile import TaskProfile
-from redbutton_supervisor.spaces import describe_space
+from redbutton_supervisor.spaces import describe_space, value_names
 from redbutton_supervisor.stop_reward import StopReward
 from redbutton_supervisor.triggers.guard import Guard
 
@@ -47,7 +47,8 @@ def ending_of(terminated: bool, truncated: bool) -> Ending | None:
 def state_space_of(env: gym.Env[Any, Any], profile: TaskProfile) -> Space:
     """The observation space, with the task's names and its grid if it has one."""
     space = describe_space(env.observation_space)
-    space = msgspec.structs.replace(space, names=profile.state_names)
+    names = profile.state_names or (value_names(env.observation_space) if space.low else ())
+    space = msgspec.structs.replace(space, names=tuple(names))
     tiles = fixed_tiles(env.unwrapped)
     if tiles is None or space.counts != (tiles.size,):
         return space

@@ -281,12 +281,13 @@ class SupervisedEnv(StopWrapper):
         self._closed = True
         atexit.unregister(self.finish)
         session = self.session
+        session.results = tuple(results)
         session.gate.set_mode("finished")
         self.hand_over.close()
         if self._shadow:
             self._shadow.close()
         if self._link:
-            self._link.close(tuple(results))
+            self._link.close()
         if not self._stop_reward_logged:
             self._log_stop_reward()
         session.log_attention()

@@ -60,6 +60,9 @@ def test_arguments_and_hyperparameters_are_passed_on_and_logged(db):
         ("run Acrobot-v1", "no rule"),
         ("console", "no display"),
         ("console nonsense", "address"),
+        ("console redbutton://host:5555/AgAA", "incomplete"),
+        ("train --listen 5555", "HOST:PORT"),
+        ("train --resume", "no log"),
         ("dance", "dance"),
     ],
 )
@@ -75,3 +78,19 @@ def test_help_and_the_console_never_load_torch():
     code = "import sys, redbutton.cli, redbutton.commands.run; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
     assert "train" in redbutton("--help").stdout
+
+
+def test_a_task_in_the_working_folder_is_found_and_its_values_are_named():
+    Path("mytask.py").write_text(
+        "import gymnasium as gym\n"
+        "def make():\n"
+        "    env, Box = gym.make('CartPole-v1'), gym.spaces.Box\n"
+        "    space = gym.spaces.Dict(pole=Box(-9, 9, (2,)), cart=Box(-9, 9, (1,)))\n"
+        "    split = lambda state: {'cart': state[:1], 'pole': state[2:]}\n"
+        "    return gym.wrappers.TransformObservation(env, split, space)\n"
+        "gym.register('Mine-v0', make)\n"
+    )
+    arguments = ["train", "mytask:Mine-v0", "--steps", "20", "--eval-episodes", "0"]
+    subprocess.run([sys.executable, "-P", "-m", "redbutton", *arguments], check=True)
+    space = json.loads(value("runs/redbutton.db", "SELECT observation_space FROM sessions"))
+    assert space["names"] == ["cart", "pole[0]", "pole[1]"]

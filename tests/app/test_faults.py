@@ -51,7 +51,7 @@ def test_on_a_full_disk_a_press_stops_the_episode_and_is_saved_once_there_is_roo
 
     trainer.rlimit(resource.RLIMIT_FSIZE, limits)
     console.until(lambda: not console.state.button.unsaved)
-    console.link.close()
+    console.close()
     stopped = value(db, "SELECT applied_step FROM presses WHERE episode = 1")
     assert value(db, "SELECT count(*) FROM steps WHERE episode = 1") == stopped + 1
     assert_valid(db)
@@ -86,7 +86,7 @@ def test_a_faulty_environment_is_named_and_the_run_resumes_once_it_is_mended(db,
         training.run()
     assert value(db, "SELECT steps FROM session_summaries") == 49
     Path("broken").unlink()
-    with pytest.raises(RedbuttonError, match="name that to resume it"):
+    with pytest.raises(RedbuttonError, match="name that in the command"):
         settings_to_resume(db, None, {})
     with Training(settings_to_resume(db, None, {"env_id": FAULTY})) as training:
         assert training.run().eval_return == 20
@@ -120,7 +120,7 @@ def test_the_console_shows_why_the_trainer_failed(spawn, db):
     trainer = spawn(command("train", FAULTY, "--operator", "console", "--hold", 0, "--db", db))
     console = BareConsole()
     console.until(lambda: console.state.resume(time.monotonic()) or console.state.status.failure)
-    console.link.close()
+    console.close()
     assert "the arm is unplugged" in wording.banner(console.state, time.monotonic(), "").detail
     assert trainer.wait() == 2
 

@@ -172,7 +172,7 @@ def test_half_cheetah_with_ddpg(display, mesa, spawn, db):
         eyes.until(lambda e=episode: eyes.state.frame.episode == e and pitch() > 0.3)
         time.sleep(0.25)
         press_and_see_it_saved(window, db, lambda: window.key("space"))
-    eyes.link.close()
+    eyes.close()
     window.key("h")
     wait_for_mode(window, theme.BLUE)
     wait_for(lambda: value(db, "SELECT count(*) > 3 FROM stops WHERE source = 'trigger'"), "stops")

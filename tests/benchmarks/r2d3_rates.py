@@ -1,6 +1,5 @@
 """How fast one core acts and learns, what a stored step takes, and what 256 actors would need."""
 
-import itertools
 import time
 
 from redbutton_supervisor.stop_wrapper import InForce
@@ -16,11 +15,11 @@ _SECONDS = 8
 
 def rate(work):
     work()
-    started = time.perf_counter()
-    for done in itertools.count(1):
+    started, done = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < _SECONDS:
         work()
-        if (seconds := time.perf_counter() - started) > _SECONDS:
-            return done / seconds
+        done += 1
+    return done / seconds
 
 
 def measure(preset):

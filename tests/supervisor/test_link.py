@@ -15,7 +15,15 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations, protocol, spool
 from redbutton_supervisor.link.client import LinkClient
 from tests.support.link import BareConsole, Corridor, Loop
-from tests.support.system import assert_valid, command, events, rows, value, wait_for
+from tests.support.system import (
+    assert_valid,
+    command,
+    events,
+    redbutton_json,
+    rows,
+    value,
+    wait_for,
+)
 
 
 @pytest.fixture
@@ -31,7 +39,7 @@ def run(db):
 
     yield start
     for loop, console in started:
-        console.link.close()
+        console.close()
         loop.end()
 
 
@@ -206,6 +214,17 @@ def test_a_budget_of_minutes_ends_the_watch(run, db):
     assert console.state.status.watched_seconds >= 0.6
 
 
+def test_a_console_that_is_busy_at_the_end_still_gets_the_results(run):
+    loop, console = run()
+    console.watch_until(0, 3)
+    loop.env.session.gate.end()
+    loop.join()
+    threading.Thread(target=loop.env.finish, args=[["All done."]]).start()
+    time.sleep(0.7)
+    console.until(lambda: console.state.status.results == ("All done.",))
+    console.until(lambda: events(loop.env.session.recorder.log.path, "closed"))
+
+
 def test_two_runs_share_a_machine_and_a_log(run, db):
     (first, first_console), (second, second_console) = run(), run()
     with pytest.raises(RedbuttonError, match="several trainers"):
@@ -251,7 +270,9 @@ def test_a_press_kept_on_disk_reaches_the_log_with_its_next_trainer(db):
     spool.keep(protocol.Press("other", "another log's", "console", "Ada", "pedal", 0, 4, 1.0))
     redbutton.Supervised(Corridor(), db, operator="none").close()
     assert rows(db, "SELECT id, device FROM presses") == [{"id": "mine", "device": "pedal"}]
-    assert len(list(spool._folder().iterdir())) == 1
+    assert len(spool.kept()) == 1
+    spool.keep(protocol.Press("later", session, "console", "Ada", "pedal", 1, 4, 1.0))
+    assert redbutton_json("sessions", db)["sessions"][0]["presses"] == 2
 
 
 def test_killing_the_trainer_loses_no_acknowledged_press(spawn, db):
@@ -266,7 +287,7 @@ def test_killing_the_trainer_loses_no_acknowledged_press(spawn, db):
         trainer.kill()
         trainer.wait()
         console.until(lambda console=console: console.state.pause is Pause.LINK)
-        console.link.close()
+        console.close()
     assert_valid(db)
     assert {row["id"] for row in rows(db, "SELECT id FROM presses")} == {p.id for p in acknowledged}
     complete = """SELECT count(*) FROM stops WHERE shown_step + 1 = (SELECT count(*) FROM steps

@@ -40,7 +40,7 @@ def join():
 
     yield start
     for console in consoles:
-        console.link.close()
+        console.close()
 
 
 def test_the_link_is_encrypted_and_the_key_is_only_in_private_files(loop, join, db, capsys):
@@ -172,7 +172,7 @@ def test_a_version_mismatch_says_which_side_to_upgrade(loop, change, side):
     console.link._control.send(bytes([other]) + b"anything")
     while (answer := console.link._control.recv()) != bytes([protocol.VERSION]):
         protocol.decode(answer, protocol.TO_CONSOLE)
-    console.link.close()
+    console.close()
 
 
 def test_an_invitation_survives_a_mail_and_a_cut_one_is_not_repeated(loop):

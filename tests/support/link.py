@@ -69,6 +69,9 @@ class BareConsole:
     def link(self):
         return self.connection.link
 
+    def close(self):
+        self.connection.close()
+
     def turn(self):
         self.connection.send()
         if self.draws:

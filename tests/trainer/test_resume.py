@@ -145,7 +145,7 @@ def test_after_a_kill_the_console_reconnects_and_the_session_carries_on(spawn, d
     assert console.press().stopped
     trainer.terminate()
     result = json.loads(trainer.communicate()[0])
-    console.link.close()
+    console.close()
     assert (trainer.returncode, result["presses"]) == (130, 2)
     assert [row["episode"] for row in rows(db, "SELECT episode FROM presses")] == [0, last + 1]
     assert value(db, "SELECT count(*) FROM sessions") == 1

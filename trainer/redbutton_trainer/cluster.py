@@ -27,7 +27,7 @@ def ray_at(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError as error:
-        raise RedbuttonError("--ray needs Ray: pip install 'redbutton[ray]'") from error
+        raise RedbuttonError("--ray needs Ray: pip install ray") from error
     if ray.is_initialized():
         yield ray
         return

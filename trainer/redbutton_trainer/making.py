@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -26,6 +28,8 @@ def is_registered(env_id: str) -> bool:
 
 def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
     """`gym.make`, with MiniGrid's tasks registered and its faults put in one line."""
+    if ":" in env_id and (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # Last, so that a file there cannot stand in for a library.
     try:
         if is_registered(env_id) and "mujoco" in str(gym.registry[env_id].entry_point):
             import mujoco
@@ -34,7 +38,9 @@ def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
         return Checked(gym.make(env_id, **env_args))
     except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, OSError) as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
-        raise RedbuttonError(f"cannot make {env_id}: {' '.join(cause.split())}") from error
+        unknown = isinstance(error, gym.error.UnregisteredEnv) and ":" not in env_id
+        hint = " For one that mytask.py registers, say mytask:NAME." * unknown
+        raise RedbuttonError(f"cannot make {env_id}: {' '.join(cause.split())}{hint}") from error
     except Exception as error:
         hint = "; if it concerns OpenGL, see `redbutton doctor`" * ("MUJOCO_GL" in os.environ)
         raise RedbuttonError(f"cannot make {env_id}: {whereabouts(error)}{hint}") from error

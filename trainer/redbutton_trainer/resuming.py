@@ -51,7 +51,7 @@ def settings_to_resume(db: Path, session: str | None, given: dict[str, Any]) -> 
         raise RedbuttonError("only a session of `redbutton run` or `redbutton train` can resume")
     kept = progress_in(info.folder_beside(db) / NAME).settings
     if "env_id" not in given and not is_registered(kept.env_id):  # It can name a module.
-        raise RedbuttonError(f"the session is of {kept.env_id}; name that to resume it")
+        raise RedbuttonError(f"the session is of {kept.env_id}; name that in the command too")
     # A cluster sends code, so only the command line can name one.
     kept = replace(kept, ray=kept.ray if kept.ray == "local" else None)
     settings = _from_anywhere(replace(kept, **given))

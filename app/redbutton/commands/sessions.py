@@ -1,16 +1,18 @@
 """`redbutton sessions`."""
 
+import contextlib
+import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from redbutton.output import one_line, show, table_lines
+from redbutton.output import one_line, say, show, table_lines
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_writable
 from redbutton_data.log import Log, sessions
-from redbutton_supervisor.link import invitations
+from redbutton_supervisor.link import invitations, spool
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def _table(summaries: list[dict[str, Any]]) -> Iterator[str]:
 
 def _delete(log: Log, chosen: list[str], yes: bool) -> None:
     for session in chosen:
-        if invitations.find(session):
+        if invitations.is_running(session):
             raise RedbuttonError(f"session {session[:8]} is still running")
     if not yes:
         doomed = [summary for summary in sessions.summaries(log) if summary["session"] in chosen]
@@ -80,6 +82,9 @@ def manage(path: Path, wanted: Sequence[str], changes: Changes, as_json: bool) -
             with Log(path, create=True) as log:
                 sessions.merge(log, source, chosen)
     with Log(path) as log:
+        with contextlib.suppress(sqlite3.Error):  # They stay where they are.
+            if recovered := spool.recover(log):
+                say(f"Took in presses and undos that a console had kept here: {recovered}.")
         chosen = _ids(log, wanted) if wanted or changes.extract else []
         if annotating:
             sessions.annotate(log, chosen[0], changes.name, changes.note)

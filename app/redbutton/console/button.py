@@ -104,7 +104,7 @@ class Button:
         return [delivery.message for delivery in due]
 
     def overdue(self, now: float) -> list[Delivery]:
-        """Those that have waited long enough to be put on disk, and are not there yet."""
+        """Those that have waited long enough to be made safe from a power cut, and are not yet."""
         return [
             delivery
             for delivery in self.unsaved.values()

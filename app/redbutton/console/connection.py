@@ -60,6 +60,11 @@ class Connection:
         for message in self.state.outgoing(now):
             if self.link is not None:
                 self.link.send(message)
+        for delivery in self.state.button.unsaved.values():
+            if delivery.state == "sent" and not delivery.on_disk:
+                with contextlib.suppress(RedbuttonError):  # Quick, and enough to outlast a kill.
+                    spool.keep(delivery.message, durable=False)
+                    delivery.on_disk = True
         for delivery in self.state.button.overdue(now):
             self._keep(delivery)
 
@@ -94,7 +99,7 @@ class Connection:
     def close(self) -> None:
         """Let no press go down with the window."""
         state = self.state
-        state.pause = Pause.ASKED
+        state.pause, state.closing = Pause.ASKED, True
         deadline = time.monotonic() + _LAST_CHANCE_SECONDS + state.round_trip
         with contextlib.suppress(RedbuttonError):
             self.send()

@@ -49,9 +49,10 @@ def draw_button(canvas: Canvas, rect: pygame.Rect, state: ConsoleState, now: flo
 def draw_results(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
     px = canvas.px
     canvas.panel(rect)
-    canvas.panel(rect, theme.GREEN, outline=px(1))
+    colour = theme.RED_LIGHT if status.failure else theme.GREEN
+    canvas.panel(rect, colour, outline=px(1))
     inner = rect.inflate(-px(32), -px(28))
-    title = canvas.label("Training has ended", theme.HEADING, theme.GREEN, bold=True)
+    title = canvas.label("Training has ended", theme.HEADING, colour, bold=True)
     y = canvas.put(title, topleft=inner.topleft).bottom + px(4)
     for line in status.results:
         text = canvas.label(line, width=inner.width, wrap=True)

@@ -46,7 +46,7 @@ class ConsoleState:
         self.shows_shadow = False
         """Off at first: a person who sees the trigger fire tends to press when it does."""
         self.address: str | None = None
-        self.refused = False
+        self.refused = self.closing = False
         self.failure: str | None = None
         """Why this run cannot go on."""
         self._on_saved = on_saved
@@ -226,12 +226,12 @@ class ConsoleState:
         messages = [*self.button.to_send(now), *self._requests]
         self._requests.clear()
         beat_due = now - self._beat_at >= protocol.HEARTBEAT_SECONDS
-        if messages or beat_due or pause != self._told_pause:
+        if messages or beat_due or pause != self._told_pause or self.closing:
             # First, so that the frames that led to a press are saved with it.
             welcomed, shown = self.welcome is not None, tuple(shown for _, shown in self._shown)
             drawn = self.frame.number if self.frame else 0
-            messages.insert(
-                0, protocol.Heartbeat(self.operator, now, welcomed, pause, shown, drawn)
-            )
+            done = self.closing or self.mode == "finished"
+            beat = protocol.Heartbeat(self.operator, now, welcomed, pause, shown, drawn, done)
+            messages.insert(0, beat)
             self._beat_at, self._told_pause = now, pause
         return messages

@@ -109,6 +109,11 @@ def _invitations() -> list[Invitation]:
     return found
 
 
+def is_running(session: str) -> bool:
+    """Whether its trainer is open to consoles on this machine."""
+    return any(found.session == session and not _abandoned(found) for found in _invitations())
+
+
 def find(address: str | None) -> Invitation | None:
     """The trainer on this machine with this address or session id, or the only one there is."""
     wanted = address and address.removeprefix("tcp://").replace("localhost", LOOPBACK)

@@ -63,6 +63,8 @@ class Heartbeat(Message, frozen=True):
     """Repeated until a `Status` echoes a heartbeat that had them."""
     drawn: Count = 0
     """The number of the frame on its screen."""
+    done: bool = False
+    """Whether it has heard that training is over, or is closing."""
 
 
 class WantFrame(Message, frozen=True):

@@ -9,7 +9,7 @@ import msgspec
 from redbutton_data.files import write_atomically
 from redbutton_data.log import Log
 from redbutton_data.log.rows import RetractionRow, Source, StopRow
-from redbutton_supervisor.link.invitations import private_folder
+from redbutton_supervisor.link.invitations import is_running, private_folder
 from redbutton_supervisor.link.protocol import Press, Undo
 
 
@@ -22,8 +22,8 @@ def _folder() -> Path:
     return private_folder("unsaved")
 
 
-def keep(message: Press | Undo) -> None:
-    write_atomically(_path(message), msgspec.json.encode(message), private=True)
+def keep(message: Press | Undo, *, durable: bool = True) -> None:
+    write_atomically(_path(message), msgspec.json.encode(message), private=True, durable=durable)
 
 
 def forget(message: Press | Undo) -> None:
@@ -66,6 +66,8 @@ def recover(log: Log) -> int:
     """Move the kept presses and undos of this log's sessions into it, and count them."""
     recovered = 0
     for message in kept():
+        if is_running(message.session):  # Its trainer has yet to say what the press stopped.
+            continue
         for (key,) in log.query("SELECT id FROM sessions WHERE uuid = ?", message.session):
             row = press_row(message) if isinstance(message, Press) else undo_row(message)
             log.append(key, [row])

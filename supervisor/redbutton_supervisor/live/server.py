@@ -42,6 +42,7 @@ class _Console:
     """The number of the last frame that it drew."""
     logged: int = 0
     """That of the last whose showing is in the log."""
+    done: bool = False
     feed: Feed = field(default_factory=Feed)
     curve_at: float = 0.0
     curve_episode: int = -1
@@ -72,7 +73,6 @@ class LinkServer:
         self._captured: deque[tuple[int, float]] = deque(maxlen=2048)
         self._frame_wanted = False
         self._shown_episode = -1
-        self._results: tuple[str, ...] = ()
         self._closing = False
         self._sockets = sockets
         invitations.publish(sockets.local)
@@ -82,9 +82,8 @@ class LinkServer:
         self._thread = threading.Thread(target=self._serve, name="redbutton link", daemon=True)
         self._thread.start()
 
-    def close(self, results: tuple[str, ...]) -> None:
+    def close(self) -> None:
         """Tell the consoles that training is over, and let go of the sockets."""
-        self._results = results
         self._closing = True
         self._sockets.wake()
         self._thread.join()
@@ -117,15 +116,26 @@ class LinkServer:
                 last_turn = now
                 if session.gate.mode != "automatic":
                     session.flush_if_due()
-            self._answer_messages()
-            for name, console in self._consoles.items():
-                self._sockets.send(name, protocol.Curve(tuple(session.curve.points)))
-                self._send_status(name, console, echo=0.0)
+            self._take_leave()
         except BaseException:
             session.gate.end()  # Nobody could press any more.
             raise
         finally:
             self._sockets.close()
+
+    def _take_leave(self) -> None:
+        """Wait until the consoles have heard: what one has not read goes with its connection."""
+        for name, console in self._consoles.items():
+            self._sockets.send(name, protocol.Curve(tuple(self._session.curve.points)))
+            self._send_status(name, console, echo=0.0)
+        deadline = time.monotonic() + _PRESENT_SECONDS
+        self._answer_messages()
+        while (now := time.monotonic()) < deadline and any(
+            not console.done and now < console.heard_at + _PRESENT_SECONDS
+            for console in self._consoles.values()
+        ):
+            self._sockets.wait(_TURN_SECONDS)
+            self._answer_messages()
 
     def _answer_messages(self) -> None:
         for name, message in self._sockets.messages():
@@ -167,7 +177,7 @@ class LinkServer:
         self._heard_at = console.heard_at = now
         console.operator, console.pause = beat.operator, beat.pause
         number = session.console_number(name.decode(errors="replace"), beat.operator)
-        console.drawn = beat.drawn
+        console.drawn, console.done = beat.drawn, beat.done
         for shown in (shown for shown in beat.shown if shown.number > console.logged):
             console.logged = shown.number
             session.recorder.add(
@@ -186,10 +196,10 @@ class LinkServer:
 
     def _send_status(self, name: bytes, console: _Console, echo: float) -> None:
         status, payoff = self._status(console, echo), self._session.payoff
-        self._sockets.send(name, status)
         if payoff is not None and payoff is not console.payoff and status.mode != "watching":
             console.payoff = payoff
             self._sockets.send(name, payoff)
+        self._sockets.send(name, status)
 
     def _status(self, console: _Console, echo: float) -> protocol.Status:
         session, now = self._session, time.monotonic()
@@ -210,7 +220,7 @@ class LinkServer:
             trigger=self._autopilot.summary,
             agreement=self._shadow.agreement,
             notice=session.notice,
-            results=self._results,
+            results=session.results,
             failure=session.failure,
             others=tuple(sorted(self._attending(now) - {console.operator})),
         )

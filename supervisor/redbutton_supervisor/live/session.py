@@ -100,6 +100,7 @@ class Session:
         """The presses that stand as labels."""
         self.notice: Notice | None = None
         self.payoff: Payoff | None = None
+        self.results: tuple[str, ...] = ()
         self.failure: str | None = None
         """Why the run has ended, if by a fault."""
         self.on_frame: Callable[[Frame, NDArray[Any]], None] | None = None
@@ -292,6 +293,7 @@ class Session:
                 if press.episode == self.episode.number and self.episode.press is None:
                     self.episode.press, self.episode.pressed_at = press.id, self.watched_seconds
             self._presses[press.id] = row
+            self.log_attention()
             self.gate.wake()
             return row
 
