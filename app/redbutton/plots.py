@@ -65,7 +65,7 @@ def _draw_panel(axes: Axes, panel: "Panel") -> None:
     if axes.get_xlim()[1] > 2000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(fontsize=8, frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3)
+    axes.legend(fontsize=8, frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
 
 
 def save_panels(path: Path, title: str, panels: Sequence["Panel"]) -> None:

@@ -30,6 +30,7 @@ MODE = (1070, 14, 30, 28)
 FEEDBACK = (790, 314, 310, 26)
 BUTTON = (944, 200)
 TRIGGER_PANEL = (784, 560, 320, 130)
+PAYOFF = (405, 82, 365, 486)
 RESULTS_TITLE = (790, 90, 310, 40)
 
 
@@ -90,6 +91,7 @@ def check_lake_results(window, process, db, device):
     shaded = (picture[..., 0] > picture[..., 2] + 40) & (picture[..., 2] > 120)
     assert shaded.sum() > 1000, "the trigger's cells are shaded"
     assert window.shows(theme.BLUE, TRIGGER_PANEL)
+    assert window.shows(theme.GREEN, PAYOFF), "what the presses bought"
     children = process.children(recursive=True)
     window.close()
     result = json.loads(process.communicate(timeout=60)[0])
