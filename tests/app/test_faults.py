@@ -12,12 +12,13 @@ import psutil
 import pytest
 
 import redbutton as library
-from redbutton.console import wording
+from redbutton.console import theme, wording
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log, sessions
 from redbutton_trainer.resuming import settings_to_resume
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Training
+from tests.support.desktop import Window
 from tests.support.link import BareConsole, Corridor
 from tests.support.system import (
     assert_valid,
@@ -123,6 +124,23 @@ def test_the_console_shows_why_the_trainer_failed(spawn, db):
     console.close()
     assert "the arm is unplugged" in wording.banner(console.state, time.monotonic(), "").detail
     assert trainer.wait() == 2
+
+
+def test_without_opengl_the_console_says_so_and_nothing_runs_unseen(
+    display, spawn, db, monkeypatch
+):
+    monkeypatch.setenv("MUJOCO_GL", "egl")
+    monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "none.json")
+    with library.Supervised(gym.make("Hopper-v5"), db, window=False) as env:
+        env.reset()
+        console = spawn(command("console"))
+        window = Window()
+        wait_for(lambda: window.shows(theme.RED_LIGHT, (16, 400, 758, 168), 500), "the banner")
+        window.key("Return")
+        time.sleep(0.5)
+        assert env.session.gate._lease == 0
+        window.close()
+        assert console.wait() == 0
 
 
 def test_a_damaged_log_is_named_and_left_as_it_is(db):
