@@ -6,8 +6,11 @@ It prints the trigger, or exits with the reason that there is none.
 import os
 import sys
 
+from redbutton_supervisor.orphans import die_with
+
 
 def main(path: str, uuid: str, niceness: str) -> None:
+    die_with(os.getppid())
     if hasattr(os, "nice"):
         os.nice(int(niceness))  # Before the imports, which are half of the work.
     from redbutton_data.errors import RedbuttonError

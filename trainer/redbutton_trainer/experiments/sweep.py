@@ -5,8 +5,6 @@ import hashlib
 import inspect
 import os
 import sqlite3
-import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.describing import versions
+from redbutton_supervisor.orphans import die_with
 from redbutton_trainer.cluster import ray_at
 from redbutton_trainer.experiments.trial import Outcome, Trial, compiled_model, run_trial
 from redbutton_trainer.making import EnvRecipe, make_env
@@ -123,7 +122,7 @@ class Sweep:
         backend: dict[str, Any] = {"backend": "threading"}
         if not light:
             backend = {"backend": "loky", "inner_max_num_threads": 1}
-            backend |= {"initializer": _die_with, "initargs": (os.getpid(),)}
+            backend |= {"initializer": die_with, "initargs": (os.getpid(),)}
         with joblib.parallel_config(**backend), threadpool_limits(1):
             parallel = joblib.Parallel(
                 self.jobs or -1, return_as="generator_unordered", batch_size=1
@@ -134,17 +133,6 @@ class Sweep:
 def _unlike(trials: Sequence[Trial]) -> list[Trial]:
     """Those of the first seed, which stand for all."""
     return [trial for trial in trials if trial.seed == trials[0].seed]
-
-
-def _die_with(parent: int) -> None:
-    """Keep a worker from training on for hours after the sweep was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_ray(address: str, trials: dict[str, Trial], recipe: EnvRecipe) -> _Finished:
