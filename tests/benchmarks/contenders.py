@@ -17,7 +17,7 @@ def report(kind, **values):
 
 def ours(db):
     """`redbutton run`, reporting each acknowledgement that arrives and each frame that appears."""
-    from redbutton.console.live import LiveConsole
+    from redbutton.console.connection import Connection
     from redbutton.console.state import ConsoleState
     from redbutton.scenes.mujoco import MujocoView
 
@@ -39,7 +39,7 @@ def ours(db):
 
     after(MujocoView, "_render", lambda _, rendered: size.append(rendered))
     after(ConsoleState, "drew", drew)
-    after(LiveConsole, "_saved", lambda _, delivery: report("saved", stopped=delivery.stopped))
+    after(Connection, "_saved", lambda _, delivery: report("saved", stopped=delivery.stopped))
     sys.argv[1:] = ["run", ENV_ID, "--algo", "ddpg", "--db", db, "--json"]
     sys.argv += ["--env-arg", "terminate_when_unhealthy=False"]
     redbutton.cli.main()

@@ -25,17 +25,18 @@ def rate(work):
 def measure(preset):
     env, recipe = make_env(TASK, {}), EnvRecipe.of(TASK, {})
     shown = [play.trajectory() for play in expert_plays(env, 100, 0, 0)]
-    learner = make_learner("r2d3", env, {"preset": preset}, 0, Company(recipe, shown))
+    wanted = {"preset": preset, "action_repeat": 1}  # A grid cannot be played with more.
+    learner = make_learner("r2d3", env, wanted, 0, Company(recipe, shown))
     settings, weights, buffer = learner.settings, learner.weights(), learner.replay.agent
 
     def acting(count):
         actors = Actors(recipe, settings, range(count), 0, env)
-        steps = 16 * count * settings.action_repeat
+        steps = 16 * count
         return steps * rate(lambda: buffer.add(actors.collect(steps, weights, InForce()).sequences))
 
     alone, batched = acting(1), acting(16)
     learned = rate(learner.update)
-    stored = buffer.sequences.itemsize / (settings.trained_steps * settings.action_repeat)
+    stored = buffer.sequences.itemsize / settings.trained_steps
     return {
         "One environment in a process, steps/s": f"{alone:,.0f}",
         "16 environments in a process, steps/s": f"{batched:,.0f}",

@@ -1,6 +1,7 @@
 """Each command and public function, on a small input and on one ten times as large."""
 
 import contextlib
+import os
 import shlex
 import tempfile
 import time
@@ -21,7 +22,7 @@ COMMANDS = [
     ("steps behind it", 3000, "train --resume --steps {more} --eval-episodes 0 --db cheetah.db"),
     ("episodes", 100, f"record {ROOMS} --expert --episodes {{n}} --seed 0 --db demos.db"),
     ("steps of R2D3", 3000, f"train {ROOMS} --demos demos.db --steps {{n}} --db r2d3.db"),
-    (None, 20_000, "train Pendulum-v1 --steps {n} --operator simulated {idle} --db log.db"),
+    (None, 20_000, "train HalfCheetah-v5 --steps {n} --operator simulated {idle} --db log.db"),
     ("watched steps", 20_000, "fit log.db --out trigger.json"),
     ("watched steps", 20_000, "evaluate trigger.json log.db"),
     ("watched steps", 20_000, "export log.db --out episodes.csv"),
@@ -38,7 +39,7 @@ _IDLE = "--set learning_starts=1000000 --eval-episodes 0"
 
 def walk(env, steps):
     with env:
-        action, ended = np.zeros(1, np.float32), True
+        action, ended = np.zeros(6, np.float32), True
         for _ in range(steps):
             ended = not env.reset() if ended else any(env.step(action)[2:4])
 
@@ -50,24 +51,24 @@ def follow(trigger, states):
 
 def functions(scale):
     trigger, steps = redbutton.load_trigger("trigger.json"), 10_000 * scale
-    states = np.random.default_rng(0).normal(size=(steps, 3))
+    states = np.random.default_rng(0).normal(size=(steps, 17))
 
-    def pendulum():
-        return gym.make("Pendulum-v1")
+    def cheetah():
+        return gym.make("HalfCheetah-v5")
 
     return {
-        "Pendulum alone: 10,000 steps": lambda: walk(pendulum(), steps),
-        "`EStop` on it": lambda: walk(redbutton.EStop(pendulum(), trigger), steps),
+        "HalfCheetah alone: 10,000 steps": lambda: walk(cheetah(), steps),
+        "`EStop` on it": lambda: walk(redbutton.EStop(cheetah(), trigger), steps),
         "`Supervised` on it, unwatched": lambda: walk(
-            redbutton.Supervised(pendulum(), "python.db", operator="none"), steps
+            redbutton.Supervised(cheetah(), "python.db", operator="none"), steps
         ),
         "`Supervised`, with a `SimulatedOperator`": lambda: walk(
             redbutton.Supervised(
-                pendulum(), "python.db", operator=redbutton.SimulatedOperator(lambda s: s[2] > 5)
+                cheetah(), "python.db", operator=redbutton.SimulatedOperator(lambda s: s[1] > 0.9)
             ),
             steps,
         ),
-        "`fit`: 20,000 watched steps": lambda: redbutton.fit("log.db"),
+        "`redbutton.fit`: 20,000 watched steps": lambda: redbutton.fit("log.db"),
         "`load_trigger`, `loosened` and `save` of that fit": lambda: (
             redbutton.load_trigger("trigger.json").loosened(0.5).save("looser.json")
         ),
@@ -77,7 +78,7 @@ def functions(scale):
         ),
         "`unfamiliar`: 10,000 states": lambda: trigger.unfamiliar(states),
         "`follow` and `explain`: 10,000 states": lambda: follow(trigger, states),
-        "`compare`: 10 seeds on the lake": lambda: redbutton.compare(
+        "`redbutton.compare`: 10 seeds on the lake": lambda: redbutton.compare(
             LAKE, "lake.json", seeds=10 * scale
         ),
     }
@@ -99,6 +100,8 @@ def measure(scale):
 
 
 def main():
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):  # Else `run` would wait for a person.
+        os.environ.pop(name, None)
     columns = []
     for scale in (1, 10):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(Path(folder)):
