@@ -55,7 +55,7 @@ def test_an_interrupted_sweep_resumes_and_ray_gives_the_same_curves(spawn):
     leaning = Box((Face(0, "above", 3.7), Face(0, "below", 2.6)))
     redbutton.Trigger(None, Space(4, "<f4"), [leaning], {}).save("lean.json")
     arguments = ["compare", "redbutton/Balance-v0", "--trigger", "lean.json", "--seeds", 3]
-    arguments += ["--steps", 600, "--env-arg", "max_episode_steps=60"]
+    arguments += ["--steps", 2500, "--env-arg", "max_episode_steps=60"]
     process = spawn(command(*arguments))
     wait_for(lambda: value("runs/sweeps.db", "SELECT count(*) FROM outcomes"), "a run", 120)
     workers = [child for child in process.children() if "popen_loky" in str(child.cmdline())]

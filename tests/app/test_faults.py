@@ -123,7 +123,7 @@ def test_the_console_shows_why_the_trainer_failed(spawn, db):
     console.until(lambda: console.state.resume(time.monotonic()) or console.state.status.failure)
     console.close()
     assert "the arm is unplugged" in wording.banner(console.state, time.monotonic(), "").detail
-    assert trainer.wait() == 2
+    assert trainer.wait(60) == 2
 
 
 def test_without_opengl_the_console_says_so_and_nothing_runs_unseen(

@@ -122,7 +122,7 @@ def test_a_person_supervises_one_actor_and_a_trigger_stops_them_all(db, spawn):
 def test_a_person_plays_a_grid_at_their_own_pace_and_keeps_or_discards(display, db, spawn):
     process = spawn(command("record", ROOM, "--db", db, "--name", "Ada", "--episodes", 2, "--json"))
     window = Window()
-    wait_for(lambda: window.shows(theme.AGENT), "the map")
+    wait_for(lambda: window.shows(theme.RED_LIGHT), "the recording pill")
     window.key("Up", "Left", "BackSpace", "Up", "Up", "Right")
     time.sleep(0.5)
     window.key("Up", "Up", "Up")

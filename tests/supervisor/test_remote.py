@@ -1,7 +1,9 @@
 """Consoles that come by invitation, through a proxy that delays and cuts the link."""
 
 import stat
+import threading
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,8 @@ from redbutton.console.connection import Connection
 from redbutton.console.state import Pause
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations, protocol, spool
+from redbutton_supervisor.link.client import LinkClient
+from redbutton_supervisor.link.sockets import TrainerSockets
 from tests.benchmarks.soak import FAULTS, soak
 from tests.support.link import BareConsole, Corridor, Loop, together
 from tests.support.proxy import Proxy
@@ -189,6 +193,24 @@ def test_a_port_in_use_is_refused_before_a_session_is_logged(loop, db):
     with pytest.raises(RedbuttonError, match="in use; choose another"):
         redbutton.Supervised(Corridor(), db, window=False, listen=loop.invitation.address)
     assert value(db, "SELECT count(*) FROM sessions") == 1
+
+
+def test_closing_does_not_hang_on_messages_for_a_console_that_is_leaving():
+    for unsent in range(40):
+        sockets = TrainerSockets(str(uuid.uuid4()), "task")
+        client = LinkClient(sockets.local, "console")
+        while not any(sockets.messages()):
+            client.send(protocol.Hello(1.0))
+            sockets.wait(0.001)
+        leaving = threading.Thread(target=client.close)
+        leaving.start()
+        for _ in range(unsent):
+            sockets.send(b"console", protocol.Status(0.0, 0.0, "finished"))
+        closing = threading.Thread(target=sockets.close, daemon=True)
+        closing.start()
+        closing.join(30)
+        leaving.join()
+        assert not closing.is_alive()
 
 
 def test_a_short_soak():

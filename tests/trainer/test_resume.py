@@ -141,7 +141,8 @@ def test_after_a_kill_the_console_reconnects_and_the_session_carries_on(spawn, d
     console.idle(0.35)
 
     trainer = spawn(command("train", "--resume", "--db", db, "--json"))
-    console.watch_until(last + 1, 15)
+    console.watch_until(last + 1, 1)
+    console.idle(0.35)
     assert console.press().stopped
     trainer.terminate()
     result = json.loads(trainer.communicate()[0])

@@ -14,6 +14,7 @@ from redbutton_supervisor.link import keys, protocol
 from redbutton_supervisor.link.invitations import LOOPBACK, Invitation, split_address
 
 _MOST_MESSAGES_A_TURN = 100
+_LINGER_MILLISECONDS = 500
 _EVERYWHERE = {"0.0.0.0": LOOPBACK, "::": "::1"}
 _CURES = {
     errno.EADDRINUSE: "the port is in use; choose another, or 0 for any free one",
@@ -35,6 +36,8 @@ class TrainerSockets:
         secrets = keys.lasting_keys(session) if listen else keys.new_keys()
         self._context = zmq.Context()
         self._allowed = z85.decode(zmq.curve_public(secrets.console_secret.encode()))
+        # Each connection copies this when it is made, and by default would never give up closing.
+        self._context.setsockopt(zmq.LINGER, _LINGER_MILLISECONDS)
         # CURVE alone would admit anyone who knows the trainer's public key.
         self._doorman = self._context.socket(zmq.REP)
         self._doorman.bind("inproc://zeromq.zap.01")
@@ -79,9 +82,13 @@ class TrainerSockets:
         if self._alarm.fileno() in ready:
             self._alarm.recv(4096)
         if self._doorman in ready:
-            version, request, *_, mechanism, key = self._doorman.recv_multipart()
-            code = b"200" if (mechanism, key) == (b"CURVE", self._allowed) else b"400"
-            self._doorman.send_multipart([version, request, code, b"", b"", b""])
+            with contextlib.suppress(zmq.Again):  # The caller has hung up.
+                self._answer_door()
+
+    def _answer_door(self) -> None:
+        version, request, *_, mechanism, key = self._doorman.recv_multipart(zmq.NOBLOCK)
+        code = b"200" if (mechanism, key) == (b"CURVE", self._allowed) else b"400"
+        self._doorman.send_multipart([version, request, code, b"", b"", b""])
 
     def messages(self) -> Iterator[tuple[bytes, protocol.ToTrainer]]:
         """Each waiting message with its console. Malformed ones are dropped."""
@@ -103,7 +110,7 @@ class TrainerSockets:
         self._router.send_multipart([connection, protocol.encode(message)])
 
     def close(self) -> None:
-        self._router.close(linger=500)
+        self._router.close()
         self._doorman.close(linger=0)
         self._context.term()
         self._alarm.close()

@@ -26,6 +26,7 @@ _TURN_SECONDS = 0.05
 _CURVE_SECONDS = 0.25
 _FORGET_SECONDS = 60.0
 _PRESENT_SECONDS = 3.0
+_CLOSING_SECONDS = 15.0
 _PRESSING = {None, protocol.BUTTON_DOWN}
 # A learner in pure Python keeps the interpreter for this long each time the link thread wants
 # it, which a press needs a few dozen times. The default is 5 ms.
@@ -86,7 +87,7 @@ class LinkServer:
         """Tell the consoles that training is over, and let go of the sockets."""
         self._closing = True
         self._sockets.wake()
-        self._thread.join()
+        self._thread.join(_CLOSING_SECONDS)  # Nothing may keep the log from being closed.
         invitations.withdraw(self._welcome.session)
         sys.setswitchinterval(self._switch_seconds)
 
