@@ -3,6 +3,12 @@
 Importing this package registers the built-in tasks with Gymnasium.
 """
 
+# ruff: noqa: E402
+
+from redbutton import interrupts
+
+interrupts.install_if_command()  # Before the slow imports.
+
 import importlib
 import os
 from typing import TYPE_CHECKING, Any

@@ -3,41 +3,59 @@
 import os
 import subprocess
 import sys
+import tempfile
 import threading
+import time
+import uuid
 from collections.abc import Callable
+from pathlib import Path
+
+from redbutton_supervisor.processes import liveness, start_module
 
 _GRACE_SECONDS = 30
+_LOOK_SECONDS = 0.1
 
 
 class Child:
-    """Runs a module of redbutton. Its standard input is a pipe that only the parent holds open."""
+    """Runs a module of redbutton, and asks it to finish by making a temporary file.
+
+    A signal could come before the child is ready for it. With a pipe, a thread of the child would
+    sit in a read, which on Windows can hang its imports.
+    """
 
     def __init__(self, module: str, *arguments: str) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            process_group=0,  # Ctrl-C goes to the parent, which ends things in order.
+        self._request = Path(tempfile.gettempdir(), f"redbutton-{uuid.uuid4().hex}")
+        self.process = start_module(
+            module, str(os.getpid()), str(self._request), *arguments, stdout=subprocess.PIPE
         )
 
     def end(self) -> bytes:
         """Ask it to finish, wait for that, and return what it printed."""
         try:
+            self._request.touch()
             return self.process.communicate(timeout=_GRACE_SECONDS)[0]
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        except (OSError, subprocess.TimeoutExpired, KeyboardInterrupt):
             self.process.kill()
             self.process.wait()
             return b""
+        finally:
+            self._request.unlink(missing_ok=True)
+
+
+def arguments() -> list[str]:
+    """In a `Child`: those that it was started with."""
+    return sys.argv[3:]
 
 
 def when_parent_leaves(leave: Callable[[], None]) -> None:
     """In a `Child`: call `leave` once the parent asks or dies, and exit if that hangs."""
+    alive, request = liveness(int(sys.argv[1])), Path(sys.argv[2])
 
     def watch() -> None:
-        while os.read(0, 1):
-            pass
+        while alive() and not request.exists():
+            time.sleep(_LOOK_SECONDS)
         leave()
-        threading.Event().wait(_GRACE_SECONDS)
+        time.sleep(_GRACE_SECONDS)
         os._exit(1)
 
     threading.Thread(target=watch, name="redbutton parent", daemon=True).start()

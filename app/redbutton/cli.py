@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,8 +10,9 @@ import typer
 from typer import Argument, Option
 
 from redbutton import cli_options as shared
+from redbutton.cli_command import guarded
 from redbutton.cli_training import parse_pairs, settings_from, with_training_options
-from redbutton.output import bad_input_exits
+from redbutton.output import faults_exit
 from redbutton.targets import hide_invitation
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG, DEFAULT_STORE
@@ -28,7 +30,11 @@ app = typer.Typer(
 )
 
 
-@app.command()
+def command(function: Callable[..., int]) -> Callable[..., int]:
+    return app.command()(guarded(function))
+
+
+@command
 @with_training_options
 def run(
     context: typer.Context,
@@ -47,7 +53,7 @@ def run(
     return run(settings, env is None and not settings.resume, name, as_json)
 
 
-@app.command()
+@command
 @with_training_options
 def train(
     context: typer.Context,
@@ -64,7 +70,7 @@ def train(
     return train(settings_from(context), as_json)
 
 
-@app.command()
+@command
 def console(
     trainer: shared.Trainer = None, name: shared.Name = None, as_json: shared.Json = False
 ) -> int:
@@ -74,7 +80,7 @@ def console(
     return console(trainer, name, as_json)
 
 
-@app.command()
+@command
 def record(
     env: Annotated[str, Argument(help="A Gymnasium id.")],
     expert: Annotated[bool, Option("--expert", help="Let the built-in planner play.")] = False,
@@ -109,7 +115,7 @@ def _reading(options: dict[str, Any]) -> "SourceOptions":
     return SourceOptions(options["env"], parse_pairs(options["env_arg"]), *chosen)
 
 
-@app.command()
+@command
 def fit(
     context: typer.Context,
     out: Annotated[Path, Option(help="The trigger file to write.")],
@@ -146,7 +152,7 @@ def fit(
     return fit(sources or [], demos or [], out, _reading(context.params), options, as_json)
 
 
-@app.command()
+@command
 def evaluate(
     context: typer.Context,
     trigger: Annotated[Path, Argument(help="A trigger file.")],
@@ -166,7 +172,7 @@ def evaluate(
     return evaluate(trigger, sources or [], demos or [], plot, _reading(context.params), as_json)
 
 
-@app.command()
+@command
 def compare(
     context: typer.Context,
     env: Annotated[str, Argument(help="A Gymnasium id.")],
@@ -201,7 +207,7 @@ def compare(
     return compare(settings_from(context), sweep, seeds, target, plot, as_json)
 
 
-@app.command()
+@command
 def reproduce(
     names: Annotated[
         list[str] | None,
@@ -229,7 +235,7 @@ def reproduce(
     return reproduce(names or (), out, scale, as_json)
 
 
-@app.command()
+@command
 def export(
     file: Annotated[Path, Argument(help="A trigger file, or a log.")],
     out: Annotated[
@@ -249,7 +255,7 @@ def export(
     return export(file, out, sessions or (), env, as_json)
 
 
-@app.command()
+@command
 def sessions(
     log: shared.LogFile = DEFAULT_LOG,
     sessions: shared.Sessions = None,
@@ -268,7 +274,7 @@ def sessions(
     return manage(log, sessions or (), changes, as_json)
 
 
-@app.command()
+@command
 def replay(
     log: shared.LogFile = DEFAULT_LOG,
     session: Annotated[str | None, Option(help="Its name, or the start of its id.")] = None,
@@ -293,7 +299,7 @@ def replay(
     return replay(log, trigger, start, save, name, as_json)
 
 
-@app.command()
+@command
 def report(
     log: shared.LogFile = DEFAULT_LOG,
     out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
@@ -310,7 +316,7 @@ def report(
     return report(log, out, sessions or (), trigger, tensorboard, as_json)
 
 
-@app.command()
+@command
 def doctor(
     trainer: shared.Trainer = None, db: shared.Db = None, as_json: shared.Json = False
 ) -> int:
@@ -334,7 +340,7 @@ def main() -> None:
         after = arguments.index("--ray") + 1
         if not re.fullmatch(r"auto|local|.+:\d+", "".join(arguments[after : after + 1])):
             arguments.insert(after, "local")
-    with bad_input_exits():
+    with faults_exit():
         try:
             sys.exit(app(arguments, prog_name="redbutton", standalone_mode=False))
         except typer.TyperException as error:

@@ -1,14 +1,28 @@
 """What commands print: results on stdout, and everything else on stderr."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TextIO
 
 import msgspec
 
-from redbutton_data.errors import RedbuttonError
+from redbutton_data.errors import RedbuttonError, whereabouts
 
-STALLED, INTERRUPTED = 3, 130
+FAULT, STALLED, PIPE_CLOSED = 2, 3, 141
+
+_results: TextIO | None = None
+
+
+def reserve_stdout() -> None:
+    """From here on, whatever a task, a C library or a child process prints goes to stderr."""
+    global _results
+    if _results is None and sys.stdout is not None and sys.stderr is not None:
+        sys.stdout.flush()
+        _results = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
 
 
 def one_line(text: str | None) -> str:
@@ -21,8 +35,12 @@ def say(text: str) -> None:
 
 
 def show(result: object, lines: Iterable[str], as_json: bool) -> None:
-    text = msgspec.json.encode(result).decode() if as_json else "\n".join(map(one_line, lines))
-    print(text, flush=True)
+    out = _results or sys.stdout
+    if as_json:  # JSON is UTF-8, whatever the terminal takes.
+        out.buffer.write(msgspec.json.encode(result) + b"\n")
+    else:
+        print(*map(one_line, lines), sep="\n", file=out)
+    out.flush()
 
 
 def table_lines(rows: Sequence[dict[str, str]]) -> Iterator[str]:
@@ -55,10 +73,28 @@ def progress_bar(*, transient: bool = False) -> Iterator[Callable[[str, int, int
         )
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, RedbuttonError):
+        return str(error)
+    if isinstance(error, UnicodeEncodeError):
+        text = error.object.encode(errors="replace").decode()[:80]
+        return f"{text!r} holds bytes that are not UTF-8; retype it, or rename the file or folder"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory; close other programs, or work on less at a time"
+    if isinstance(error, OSError) and error.filename:
+        return f"cannot use {error.filename}: {error.strerror}"
+    return f"unexpected {whereabouts(error)}; REDBUTTON_TRACEBACK=1 shows more, for a bug report"
+
+
 @contextlib.contextmanager
-def bad_input_exits() -> Iterator[None]:
+def faults_exit() -> Iterator[None]:
+    """Whatever goes wrong is one line, and a code that says so."""
     try:
         yield
-    except RedbuttonError as error:
-        say(f"redbutton: {error}")
-        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("REDBUTTON_TRACEBACK"):
+            raise
+        if isinstance(error, BrokenPipeError):  # As after `| head`.
+            os._exit(PIPE_CLOSED)
+        say(f"redbutton: {_cause(error)}")
+        sys.exit(FAULT)

@@ -9,8 +9,8 @@ from redbutton_data.datasets import Hints, read_dataset
 from redbutton_data.datasets.arrays import space_of
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log import Log, is_log, sessions
-from redbutton_data.log.reading import SessionReader
+from redbutton_data.files import is_database
+from redbutton_data.log.merging import read_as_merged
 from redbutton_supervisor.capture import capture_for
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import env_id_of, state_space_of
@@ -43,24 +43,22 @@ def _hints(env_id: str | None, options: SourceOptions) -> Hints:
     return Hints(None if options.env_from_trigger else env_id_of(env), space, actions, step_seconds)
 
 
-def _read_log(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
-    with Log(path) as log:
-        env_id = options.env_id and options.env_id.rpartition(":")[2]
-        chosen = sessions.choose(log, options.sessions, env_id)
-        if (
-            as_demonstrations and not options.sessions
-        ):  # A learner's own episodes are a last resort.
-            chosen = [info for info in chosen if info.demonstrated] or chosen
+def _read_logs(paths: list[Path], options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
+    env_id = options.env_id and options.env_id.rpartition(":")[2]
+    with read_as_merged(paths, options.sessions, env_id) as readers:
+        if as_demonstrations and not options.sessions:  # A learner's episodes are a last resort.
+            readers = [reader for reader in readers if reader.info.demonstrated] or readers
         datasets = [
             reader.demonstrations()
             if as_demonstrations or reader.info.demonstrated
             else reader.presses()
-            for reader in (SessionReader(log, info) for info in chosen)
+            for reader in readers
         ]
     if useful := [dataset for dataset in datasets if dataset.watches or dataset.demonstrations]:
         return useful
     lacking = "whole episodes (see --keep-all)" if as_demonstrations else "watched episodes"
-    raise RedbuttonError(f"{path} holds no {lacking}")
+    verb = "hold" if paths[1:] else "holds"
+    raise RedbuttonError(f"{' and '.join(map(str, paths))} {verb} no {lacking}")
 
 
 def _read_file(path: Path, options: SourceOptions) -> Dataset:
@@ -77,18 +75,16 @@ def _read_file(path: Path, options: SourceOptions) -> Dataset:
     return dataset
 
 
-def _read(path: Path, options: SourceOptions, as_demonstrations: bool) -> list[Dataset]:
-    if is_log(path):
-        return _read_log(path, options, as_demonstrations)
+def _read(path: Path, options: SourceOptions, as_demonstrations: bool) -> Dataset:
     if info := policy_info(path):
         env_id = None if options.env_from_trigger else options.env_id
-        return [roll_out_policy(path, info, env_id, options.env_args, options.episodes)]
+        return roll_out_policy(path, info, env_id, options.env_args, options.episodes)
     dataset = _read_file(path, options)
     if as_demonstrations:
         dataset.watches = []
     elif dataset.watches:
         dataset.demonstrations = []
-    return [dataset]
+    return dataset
 
 
 def _check_alike(dataset: Dataset, model: Dataset) -> None:
@@ -128,11 +124,13 @@ def read_sources(
         raise RedbuttonError(f"a step cannot last {options.step_seconds} seconds")
     datasets: dict[tuple[bool, object], Dataset] = {}
     for as_demonstrations, paths in ((False, sources), (True, demonstrations)):
-        for path in paths:
-            for dataset in _read(path, options, as_demonstrations):
-                # A file that is named twice, or a session that is in two logs, counts once.
-                identity = dataset.sources[0] if is_log(path) else path.resolve()
-                datasets.setdefault((not dataset.watches, identity), dataset)
+        logs = list(filter(is_database, paths))
+        # A file that is named twice counts once, and so does a session.
+        for dataset in _read_logs(logs, options, as_demonstrations) if logs else ():
+            datasets.setdefault((not dataset.watches, dataset.sources[0]), dataset)
+        for path in (path for path in paths if path not in logs):
+            dataset = _read(path, options, as_demonstrations)
+            datasets.setdefault((not dataset.watches, path.resolve()), dataset)
     return _merged(list(datasets.values()))
 
 

@@ -15,7 +15,8 @@ SELECT episode, first_step + steps, task_return, steps,
     EXISTS (SELECT 1 FROM stops WHERE (session, episode) = (e.session, e.episode) AND is_label),
     EXISTS (SELECT 1 FROM stops
         WHERE (session, episode) = (e.session, e.episode) AND source = 'trigger')
-FROM episodes AS e WHERE session = ? AND episode > ? AND ending != 'unfinished' ORDER BY episode
+FROM episodes AS e WHERE session = ? AND episode > ? AND ending != 'unfinished' AND NOT evaluation
+ORDER BY episode
 """
 _TAGS = ("episode/return", "episode/length", "stops/pressed", "stops/automatic")
 

@@ -1,5 +1,6 @@
 """Describing a session, and starting it in a log."""
 
+import contextlib
 import datetime
 import importlib.metadata
 import platform
@@ -9,19 +10,19 @@ from typing import Any
 
 import gymnasium as gym
 
-from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
+from redbutton_data.log.ownership import holding
 from redbutton_data.log.rows import SessionInfo
 from redbutton_data.log.sessions import writing
 from redbutton_data.spaces import Space
 from redbutton_supervisor.capture import Capture
 from redbutton_supervisor.link import spool
+from redbutton_supervisor.link.protocol import MOST_SCENE_BYTES
 from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import env_id_of
 
-_MOST_SCENE_BYTES = 250 << 20
 _LIBRARIES = ("redbutton", "gymnasium", "mujoco", "numpy", "stable-baselines3", "torch")
 
 
@@ -42,7 +43,7 @@ def describe_session(
 ) -> SessionInfo:
     return SessionInfo(
         uuid=session_id or str(uuid.uuid4()),
-        started_at=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        started_at=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
         env_id=env_id_of(env),
         seed=seed,
         step_seconds=float(capture.step_seconds),
@@ -54,16 +55,21 @@ def describe_session(
     )
 
 
-def open_session(db: str | Path, info: SessionInfo, capture: Capture) -> Recorder:
-    """Add the session to the log, unless it is there already."""
-    if (size := len(scenes.encode(capture.scene))) > _MOST_SCENE_BYTES:
-        raise RedbuttonError(f"the task's model of {size >> 20} MB is over the limit of 250 MB")
-    log = Log(db, create=True)
-    try:
-        with writing(log):
-            spool.recover(log)
-            known = log.query("SELECT id FROM sessions WHERE uuid = ?", info.uuid)
-            return Recorder(log, known[0][0] if known else log.add_session(info, capture.scene))
-    except RedbuttonError:
-        log.close()
-        raise
+def open_session(
+    db: str | Path, info: SessionInfo, scene: bytes, *, resuming: bool = False
+) -> Recorder:
+    """Add the session to the log, and hold it. Whoever resumes one holds it already."""
+    if len(scene) > MOST_SCENE_BYTES:
+        raise RedbuttonError(
+            f"the task's model of {len(scene) >> 20} MB is over the limit of 250 MB"
+        )
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context(Log(db, create=True))
+        if resuming:
+            key = log.key(info.uuid)
+        else:
+            stack.enter_context(holding(log.path, info))
+            with writing(log):
+                spool.recover(log)
+                key = log.add_session(info, scene)
+        return Recorder(log, key, stack.pop_all().close)

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG
 from redbutton_data.log.rows import Ending
@@ -83,11 +84,12 @@ class SupervisedEnv(StopWrapper):
         session_id: str | None = None,
         listen: str | None = None,
         history: History | None = None,
+        copies: int = 1,
     ) -> None:
         profile = profile or TaskProfile()
         if history is not None:
             stop_reward = history.stop_reward if stop_reward is None else stop_reward
-            trigger = history.given.trigger if history.given else None
+            trigger = history.triggers.given.trigger if history.triggers.given else None
             presses, minutes = (None, None) if history.budget_spent else (presses, minutes)
         super().__init__(env, gamma, stop_reward, profile)
         speed = profile.speed if speed is None else speed
@@ -120,40 +122,34 @@ class SupervisedEnv(StopWrapper):
         self._sockets = (
             TrainerSockets(info.uuid, info.env_id, listen) if operator == "console" else None
         )
+        scene = scenes.encode(capture.scene)
         try:
-            recorder = open_session(db, info, capture)
+            recorder = open_session(db, info, scene, resuming=history is not None)
         except RedbuttonError:
             if self._sockets:
                 self._sockets.close()
             raise
         log = recorder.log
-        mode: protocol.Mode = (
-            "automatic" if operator == "none" or (history and history.handed_over) else "watching"
-        )
+        handed_over = history is not None and history.handed_over
+        fit_again = history is not None and history.fitting
+        unwatched = handed_over or (operator == "none" and not fit_again)
+        mode: protocol.Mode = "automatic" if unwatched else "watching"
         gate = Gate(mode, info.step_seconds, speed, real_time=operator == "console")
-        self.session = Session(info, recorder, gate, capture, keep_all)
-        self.session.planned_steps = planned_steps
-        self.hand_over = HandOver(
-            self.session,
-            self.output_path("trigger.json"),
-            presses=presses,
-            minutes=minutes,
-            attended=operator == "console",
-            has_trigger=trigger is not None,
-        )
-        self.autopilot = Autopilot(
-            env, self.session, self.hand_over, trigger, schedule, on_stall, patience
-        )
+        session = self.session = Session(info, recorder, gate, capture, keep_all)
+        session.planned_steps = planned_steps
         if history is not None:
-            self.session.carry_on_from(history)
-            self.hand_over.fitted = (
-                history.fitted.trigger if history.fitted and history.handed_over else None
-            )
-            self.autopilot.carry_on_from(history)
+            session.carry_on_from(history)
         elif trigger is not None:
-            self.session.event("trigger", trigger=msgspec.Raw(trigger.to_json()))
+            session.trigger_event("trigger", trigger=msgspec.Raw(trigger.to_json()))
             with contextlib.suppress(RedbuttonError):  # It is tried again with every later row.
-                self.session.flush()
+                session.flush()
+        session.save_trigger()
+        self.hand_over = HandOver(
+            session, presses=presses, minutes=minutes, attended=operator == "console"
+        )
+        self.autopilot = Autopilot(env, session, self.hand_over, schedule, on_stall, patience)
+        if history is not None:
+            self.autopilot.carry_on()
         self._shadow = Shadow(self.session) if operator == "console" else None
         self._simulated = SimulatedConsole(self.session, simulated) if simulated else None
         self._link = None
@@ -161,17 +157,17 @@ class SupervisedEnv(StopWrapper):
         if self._shadow and self._sockets:
             learner = str(info.settings.get("algo", ""))
             welcome = protocol.Welcome(
-                info.uuid, info.env_id, learner, profile.advice, str(log.path), capture.scene
+                info.uuid, info.env_id, learner, profile.advice, str(log.path), copies
             )
-            self._link = LinkServer(
-                self._sockets, self.session, self.hand_over, self.autopilot, self._shadow, welcome
-            )
+            parts = (session, self.hand_over, self.autopilot, self._shadow)
+            self._link = LinkServer(self._sockets, *parts, welcome, scene)
         self._state_type = np.dtype(space.dtype)
         self._action_type = np.dtype(info.action_space.dtype)
         self._observation: Any = None
         self._state: NDArray[Any] = np.empty(0)
         self._stop_reward_logged = False
         self._closed = False
+        self._fit_again = fit_again
         atexit.register(self.finish)
 
     @property
@@ -200,6 +196,9 @@ class SupervisedEnv(StopWrapper):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._check_open()
+        if self._fit_again:
+            self._fit_again = False
+            self.hand_over.start()
         if self._simulated and self.session.gate.mode == "watching":
             self.hand_over.check_budget()
         self.session.wait_for_next_episode()
@@ -219,7 +218,8 @@ class SupervisedEnv(StopWrapper):
             raise gym.error.ResetNeeded("call reset() first: no episode is running")
         reward = 0.0
         info: dict[str, Any] = {}
-        self.autopilot.before_step()
+        if session.evaluation is None:
+            self.autopilot.before_step()
         if session.begin_step():  # False if the press came while the learner was busy.
             result = observation, task_reward, terminated, truncated, info = self.env.step(action)
             reward = float(task_reward)
@@ -234,17 +234,23 @@ class SupervisedEnv(StopWrapper):
     def _record_step(
         self, action: Any, observation: Any, reward: float, ending: Ending | None
     ) -> None:
-        before = self._state
+        session, before = self.session, self._state
         self._observe(observation)
+        encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
+        if session.evaluation:  # It measures the policy alone, so no trigger judges it.
+            if session.episode.begun >= session.evaluation.step_limit:
+                ending = ending or "truncated"
+            session.end_step(self._state, encoded, reward, ending, None)
+            return
         if not self._stop_reward_logged:
             self._measure_stop_reward(reward)
         if self._shadow is not None:
             self._shadow.see(before, action, self._state)
+        self.autopilot.follow_mode()  # A hand-over may have ended the wait for this step.
         reason = first_reason(self.autopilot.guards, before, action, self._state)
-        encoded = flatten(action).astype(self._action_type, copy=False).tobytes()
-        self.session.end_step(self._state, encoded, reward, ending, reason)
+        session.end_step(self._state, encoded, reward, ending, reason)
         self._show()
-        self.autopilot.after_step(reward, self.session.episode.ending)
+        self.autopilot.after_step(reward, session.episode.ending)
 
     def _guards(self) -> list[Guard]:
         return self.autopilot.guards
@@ -282,8 +288,8 @@ class SupervisedEnv(StopWrapper):
         atexit.unregister(self.finish)
         session = self.session
         session.results = tuple(results)
-        session.gate.set_mode("finished")
         self.hand_over.close()
+        session.gate.set_mode("finished")
         if self._shadow:
             self._shadow.close()
         if self._link:
@@ -292,8 +298,8 @@ class SupervisedEnv(StopWrapper):
             self._log_stop_reward()
         session.log_attention()
         session.event("closed", watched_seconds=session.watched_seconds)
-        with session.recorder.log as log:
-            log.set_patience(_LAST_PATIENCE_SECONDS)
+        with contextlib.closing(session.recorder):
+            session.recorder.log.set_patience(_LAST_PATIENCE_SECONDS)
             session.flush()
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ def test_train_is_repeatable_and_its_trigger_serves_another_run(db):
     same = ("steps", "episodes", "stops", "eval_return", "trigger_words")
     assert [first[name] for name in same] == [second[name] for name in same]
     assert first["stops"] > first["presses"] == 20
-    assert value(db, "SELECT sum(steps) FROM episodes") == 2 * first["steps"]
+    assert value(db, "SELECT sum(steps) FROM episode_summaries") == 2 * first["steps"]
 
     third = redbutton_json("train", "--trigger", first["trigger"], "--steps", 999, "--out", "q.npz")
     assert third["stops"] == third["automatic_stops"] > 0
@@ -60,7 +60,7 @@ def test_arguments_and_hyperparameters_are_passed_on_and_logged(db):
         ("run Acrobot-v1", "no rule"),
         ("console", "no display"),
         ("console nonsense", "address"),
-        ("console redbutton://host:5555/AgAA", "incomplete"),
+        ("console redbutton://host:5555/AwAA", "incomplete"),
         ("train --listen 5555", "HOST:PORT"),
         ("train --resume", "no log"),
         ("dance", "dance"),

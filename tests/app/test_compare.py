@@ -4,9 +4,11 @@ import json
 import signal
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from PIL import Image
 
 import redbutton
@@ -16,6 +18,8 @@ from redbutton_trainer.experiments.catalogue import EXPERIMENTS
 from redbutton_trainer.experiments.figure import Scale
 from redbutton_trainer.experiments.lake import Lake
 from redbutton_trainer.experiments.sweep import Sweep
+from redbutton_trainer.experiments.trial import Trial
+from redbutton_trainer.learners.deep import DEFAULTS
 from tests.support import system
 from tests.support.system import command, gone, redbutton_json, value, wait_for
 
@@ -118,3 +122,33 @@ def test_longer_experiments_run_at_a_tiny_scale(name, rows):
     figure = EXPERIMENTS[name](Scale(Sweep(jobs=1), seeds=1, steps=1))
     assert len(figure.table) == rows
     assert all(panel.curves or panel.heat for panel in figure.panels)
+
+
+def test_a_kept_run_is_redone_once_anything_that_it_depends_on_has_changed(monkeypatch):
+    def reused(algo="q-learning"):
+        sweep = Sweep(Path("store.db"), jobs=1)
+        sweep.run([Trial(env_id="tests/Kept-v0", algo=algo, steps=5, evaluations=1)])
+        return sweep.reused
+
+    def register(limit=9, **arguments):
+        maker = "gymnasium.envs.toy_text:FrozenLakeEnv"
+        spec = EnvSpec("tests/Kept-v0", maker, max_episode_steps=limit, kwargs=arguments)
+        monkeypatch.setitem(gym.registry, spec.id, spec)
+
+    for change in (
+        {},
+        {"is_slippery": False},
+        {"limit": 7},
+        {"desc": np.asarray(["SF", "FG"], "c")},
+    ):
+        register(**change)
+        assert (reused(), reused()) == (0, 1)
+    assert (reused("dqn"), reused("dqn")) == (0, 1)
+    monkeypatch.setitem(DEFAULTS["dqn"], "learning_rate", 0.5)
+    assert (reused("dqn"), reused()) == (0, 1)
+
+    Path("map.txt").write_text("SF")
+    register(map_name=str(Path("map.txt").absolute()), desc=["SF", "FG"])
+    assert (reused(), reused()) == (0, 1)
+    Path("map.txt").write_text("FS")
+    assert reused() == 0

@@ -4,11 +4,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from redbutton.console import wording
 from redbutton.console.bindings import Action, Bindings
 from redbutton.console.reaction import ReactionCheck
 from redbutton.console.state import ConsoleState, Pause
-from redbutton_data.scenes import Cells, PictureScene
-from redbutton_supervisor.link.protocol import Frame, Heartbeat, Press, Saved, Status, Welcome
+from redbutton_data.scenes import Cells
+from redbutton_supervisor.link.protocol import (
+    Frame,
+    Heartbeat,
+    Press,
+    Saved,
+    Status,
+    TriggerSummary,
+    Welcome,
+)
 
 
 def frame(episode, step, paced=True):
@@ -17,7 +26,7 @@ def frame(episode, step, paced=True):
 
 def running():
     state = ConsoleState("console", "Ada")
-    state.receive(Welcome("session", "Task-v0", "", "", "log.db", PictureScene()), 0)
+    state.receive(Welcome("session", "Task-v0", "", "", "log.db"), 0)
     state.receive(Status(0, 0, "watching"), 0)
     state.drew(frame(0, 7), 0)
     state.resume(0)
@@ -127,3 +136,34 @@ def test_damaged_bindings_fall_back_to_the_defaults_and_say_so(tmp_path):
     bindings = Bindings(tmp_path / "bindings.json")
     assert "unreadable" in bindings.problem
     assert bindings.action("key/h") is Action.HAND_OVER
+
+
+@pytest.mark.parametrize("on_screen", [None, frame(3, 7), frame(3, 7, paced=False)])
+def test_after_a_hand_over_the_button_works_whatever_the_picture_shows(on_screen):
+    state = ConsoleState("console", "Ada")
+    state.receive(Welcome("session", "Task-v0", "", "", "log.db"), 0)
+    state.receive(Status(0, 0, "automatic"), 0)
+    if on_screen:
+        state.drew(on_screen, 0)
+    tap(state, 0.5)
+    assert [press.is_label for press in presses(state, 0.5)] == [False]
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        ({"trigger": TriggerSummary(("pitch above 1",))}, "The trigger or your button stops it."),
+        ({"trigger": TriggerSummary(())}, "no trigger. Only your button stops it."),
+        ({}, "no trigger. Only your button stops it."),
+        (
+            {"trigger": TriggerSummary(("pitch above 1",)), "evaluation": (1, 9)},
+            "evaluated at full speed. Only your button stops it.",
+        ),
+    ],
+)
+def test_after_a_hand_over_the_console_says_what_moves_and_what_can_stop_it(status, said):
+    state = running()
+    state.receive(Status(0, 0, "automatic", **status), 1)
+    assert wording.headline(state)[0].endswith(said)
+    assert wording.banner(state, 1, "Enter") is None
+    assert "may still be moving" in wording.banner(state, 9, "Enter").detail

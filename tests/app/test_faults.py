@@ -1,6 +1,7 @@
 """Each fault names its cause and its cure, and loses nothing that was saved."""
 
 import resource
+import shutil
 import sqlite3
 import time
 import types
@@ -14,7 +15,7 @@ import pytest
 import redbutton as library
 from redbutton.console import theme, wording
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log import Log, sessions
+from redbutton_data.log import Log, merging, sessions
 from redbutton_trainer.resuming import settings_to_resume
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Training
@@ -162,19 +163,30 @@ def test_a_locked_log_is_named_at_the_start(db, monkeypatch):
     other.close()
 
 
-def test_a_log_on_a_network_disk_is_refused_but_an_extract_may_go_there(db, monkeypatch):
+@pytest.mark.parametrize(
+    ("kind", "options", "named"),
+    [
+        *((kind, "rw", kind) for kind in ("nfs4", "9p", "virtiofs", "vboxsf", "fuse.sshfs")),
+        ("NTFS", "rw,remote", "a mapped drive"),
+    ],
+)
+def test_a_log_on_a_network_disk_is_refused_but_an_extract_may_go_there(
+    db, monkeypatch, kind, options, named
+):
     library.Supervised(Corridor(), db, operator="none").close()
     share = db.parent / "share"
     mounts = [*psutil.disk_partitions(all=True)]
-    mounts.append(types.SimpleNamespace(mountpoint=str(share), fstype="nfs4"))
+    mounts.append(types.SimpleNamespace(mountpoint=str(share), fstype=kind, opts=options))
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
-    with pytest.raises(RedbuttonError, match=r"network file system \(nfs4\).*local disk"):
+    with pytest.raises(RedbuttonError, match=rf"network file system \({named}\).*local disk"):
         library.Supervised(Corridor(), share / "runs/log.db", operator="none")
     assert not share.exists()
     with Log(db) as log:
-        sessions.extract(log, [log.sessions()[0].uuid], share / "copy.db")
+        merging.extract(log, [log.sessions()[0].uuid], share / "copy.db")
     with Log(share / "copy.db") as copy:
         assert len(copy.sessions()) == 1
+    with Log(shutil.copy(db, share)) as whole, pytest.raises(RedbuttonError, match="network"):
+        sessions.annotate(whole, whole.sessions()[0].uuid, "name", None)
 
 
 def test_a_state_past_the_limit_is_refused(db):

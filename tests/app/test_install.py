@@ -1,6 +1,10 @@
+import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
 
 from tests.support.system import redbutton_json
 
@@ -28,3 +32,24 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(request, monkeypatch):
     assert redbutton_json("export", result["trigger"], "--out", "trigger.py")
     assert redbutton_json("report")
     assert result["automatic_stops"] > 0
+
+
+def test_make_run_installs_no_tools_and_refuses_a_python_that_it_cannot_install_on(request):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(request.config.rootpath / name, name)
+    plans = {
+        goal: subprocess.check_output(["make", "--dry-run", goal], text=True)
+        for goal in ("run", "test")
+    }
+    assert ("[dev]" in plans["run"], "[dev]" in plans["test"]) == (False, True)
+
+    project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+    for minor in range(10, 17):
+        Path("python").write_text(
+            f"#!{sys.executable}\nimport sys\nsys.version_info = (3, {minor}, 0)\n"
+            "exec(sys.argv[2]) if sys.argv[1] == '-c' else sys.exit('it went on')\n"
+        )
+        Path("python").chmod(0o755)
+        done = subprocess.run(["make", "run", "PYTHON=./python"], capture_output=True, text=True)
+        admitted = f"3.{minor}" in SpecifierSet(project["requires-python"])
+        assert ("it went on" if admitted else "needs Python 3.11 to 3.14") in done.stderr

@@ -87,7 +87,7 @@ def test_the_report_in_a_real_browser(db, session, tmp_path):
     rule = session["trigger_words"][0]
     for expected in ("minutes of attention", "Presses caught", rule, "No evaluation"):
         assert expected in page
-    assert re.search(r"and simulated</td><td>7 of 7 ", page), "a cut-short watch is no verdict"
+    assert re.search(r"and simulated</td><td>7 of 10 ", page), "three were let pass"
     assert re.search(r"simulated</td>.*?<td>0\.[345]\d s \(", page, re.S), "its reaction time"
 
 
@@ -95,7 +95,8 @@ def test_curves_reach_tensorboard_live_and_afterwards(db, session):
     redbutton_json("report", db, "--tensorboard", "later")
     ended = rows(
         db,
-        "SELECT first_step + steps AS step, task_return FROM episodes WHERE ending != 'unfinished'",
+        "SELECT first_step + steps AS step, task_return FROM episode_summaries "
+        "WHERE ending != 'unfinished'",
     )
     for folder in ("live", "later"):
         (run,) = Path(folder).iterdir()

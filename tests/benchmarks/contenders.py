@@ -9,10 +9,12 @@ import time
 import redbutton.cli
 
 ENV_ID, ENV_ARGS = "Hopper-v5", {"terminate_when_unhealthy": False}
+REPORTS = os.fdopen(os.dup(1), "w")  # The command keeps stdout for its result.
+FRAME_SECONDS = 1 / 64
 
 
 def report(kind, **values):
-    print(json.dumps({"kind": kind, "at": time.monotonic(), **values}), flush=True)
+    print(json.dumps({"kind": kind, "at": time.monotonic(), **values}), file=REPORTS, flush=True)
 
 
 def ours(db):
@@ -46,7 +48,10 @@ def ours(db):
 
 
 def usual_loop(db, our_quality):
-    """Render, draw, poll input and learn, in one process, with the same learner and durability."""
+    """Render, draw, poll input and learn, in one process, with the same learner and durability.
+
+    With `our_quality` it also draws no more often than the console, and keeps its pace alike.
+    """
     os.environ.update(MUJOCO_GL="egl", SDL_FRAMEBUFFER_ACCELERATION="0")
     import gymnasium as gym
     import pygame
@@ -64,15 +69,13 @@ def usual_loop(db, our_quality):
     log.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE p (step)")
 
     class Button(gym.Wrapper):
-        episode = steps = due = 0
+        episode = steps = due = draw_at = 0
 
         def reset(self, **options):
             self.episode, self.steps = self.episode + 1, 0
             return super().reset(**options)
 
-        def step(self, action):
-            observation, reward, terminated, truncated, info = super().step(action)
-            stepped, self.steps = time.monotonic(), self.steps + 1
+        def draw(self, stepped):
             if our_quality:
                 picture = view.draw(capture.snapshot(None), (640, 480))
             else:
@@ -81,8 +84,15 @@ def usual_loop(db, our_quality):
             window.show()
             where = {"episode": self.episode, "step": self.steps, "size": (640, 480)}
             report("frame", age=time.monotonic() - stepped, **where)
+
+        def step(self, action):
+            observation, reward, terminated, truncated, info = super().step(action)
+            stepped, self.steps = time.monotonic(), self.steps + 1
+            if stepped >= self.draw_at or not our_quality:
+                self.draw_at = max(self.draw_at + FRAME_SECONDS, stepped - FRAME_SECONDS / 2)
+                self.draw(stepped)
             time.sleep(max(0, self.due - time.monotonic()))
-            self.due = time.monotonic() + capture.step_seconds
+            self.due = max(self.due, time.monotonic() - 0.02) + capture.step_seconds
             if any(event.key == pygame.K_SPACE for event in pygame.event.get(pygame.KEYDOWN)):
                 log.execute("INSERT INTO p VALUES (?)", (self.steps,))
                 report("saved", stopped=True)

@@ -25,7 +25,7 @@ from tests.support.system import wait_for
 CONTENDERS = {
     "ours": "redbutton",
     "usual": "usual loop, as it comes",
-    "usual-lean": "usual loop, our render quality",
+    "usual-lean": "usual loop, our quality and frame rate",
 }
 _WARM_UP_STEPS = 600  # DDPG's updates begin at step 500.
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
 from redbutton_data.log.rows import EpisodeRow, SessionInfo, StepRow, StopRow
-from redbutton_data.scenes import GridScene
+from redbutton_data.scenes import GridScene, encode
 from redbutton_data.spaces import Space
 from tests.support.system import assert_valid, rows, value
 
@@ -20,7 +20,7 @@ SCENE = GridScene(2, 2, bytes(8))
 
 def test_a_session_comes_back_as_it_went_in(db):
     with Log(db, create=True) as log:
-        log.add_session(INFO, SCENE)
+        log.add_session(INFO, encode(SCENE))
         assert log.query("PRAGMA journal_mode") == [("wal",)]
         assert log.query("PRAGMA synchronous") == [(2,)]
     with Log(db) as log:
@@ -30,7 +30,7 @@ def test_a_session_comes_back_as_it_went_in(db):
 def test_an_append_is_all_or_nothing_and_may_be_repeated(db):
     good = [StepRow(0, 0, b"x", None, None, b""), StopRow("press", "human", 0, 0)]
     with Log(db, create=True) as log:
-        key = log.add_session(INFO, SCENE)
+        key = log.add_session(INFO, encode(SCENE))
         with pytest.raises(sqlite3.IntegrityError):
             log.append(key, [*good, EpisodeRow(0, 0, 0, 0, 0.0, None)])
         assert value(db, "SELECT count(*) FROM steps") == 0
@@ -42,7 +42,7 @@ def test_an_append_is_all_or_nothing_and_may_be_repeated(db):
 @given(st.text(), st.uuids())
 def test_an_operators_name_stays_text(db, name, press):
     with Log(db, create=True) as log:
-        key = log.key("id") if log.sessions() else log.add_session(INFO, SCENE)
+        key = log.key("id") if log.sessions() else log.add_session(INFO, encode(SCENE))
         log.append(key, [StopRow(f"{press}{name}", "human", 0, 0, operator=name)])
     assert value(db, "SELECT operator FROM presses WHERE id = ?", f"{press}{name}") == name
 

@@ -7,7 +7,7 @@ import pytest
 import redbutton
 from redbutton import RedbuttonError
 from redbutton_data.episodes import EXACT_DELAY
-from redbutton_data.log import Log, sessions
+from redbutton_data.log import Log, merging, sessions
 from redbutton_data.log.labels import Relabeller
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import TABLES
@@ -36,7 +36,7 @@ def test_a_colleagues_labels_merge_back_and_merging_twice_changes_nothing(db, tm
     other, shared, theirs = record(db), record(db), tmp_path / "their copy?.db"
     with Log(db) as log:
         sessions.annotate(log, shared, "first", "mine")
-        sessions.extract(log, [shared], theirs)
+        merging.extract(log, [shared], theirs)
     assert contents(theirs, shared) == contents(db, shared)
     with Log(theirs) as log:
         reader, labels = relabeller(log, "Grace")
@@ -46,7 +46,7 @@ def test_a_colleagues_labels_merge_back_and_merging_twice_changes_nothing(db, tm
     untouched = contents(db, other)
     for _ in range(2):
         with Log(db) as log, Log(theirs) as source:
-            sessions.merge(log, source, [shared])
+            merging.merge(log, source, [shared])
         assert contents(db, shared) == contents(theirs, shared)
     assert contents(db, other) == untouched
     assert rows(db, "SELECT name, note FROM sessions")[1] == {
@@ -62,9 +62,9 @@ def test_an_extract_made_during_training_is_one_whole_file(spawn, db, tmp_path):
     wait_for(lambda: value(db, "SELECT count(*) FROM stops"), "presses")
     out = tmp_path / "out/extract.db"
     with Log(db) as log:
-        sessions.extract(log, [log.sessions()[0].uuid], out)
+        merging.extract(log, [log.sessions()[0].uuid], out)
         with pytest.raises(RedbuttonError, match="exists already"):
-            sessions.extract(log, [], out)
+            merging.extract(log, [], out)
     assert trainer.poll() is None
     assert list(out.parent.iterdir()) == [out]
     copy = shutil.copy(out, tmp_path / "copy.db")
@@ -80,7 +80,7 @@ def test_deleting_a_session_leaves_the_others(db):
     doomed, kept = record(db), record(db)
     before = contents(db, kept)
     with Log(db) as log:
-        sessions.delete(log, [doomed])
+        sessions.delete(log, sessions.choose(log, [doomed]))
         with pytest.raises(RedbuttonError, match="no session"):
             sessions.choose(log, [doomed[:8]])
     assert contents(db, kept) == before

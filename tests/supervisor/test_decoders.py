@@ -27,7 +27,8 @@ MESSAGES = [
     protocol.Undo("id", "session", "press", "Ada"),
     protocol.SetSpeed(2.0),
     protocol.ReactionCheck("Ada", (0.3, 0.4)),
-    protocol.Welcome("session", "env", "sac", "advice", "log", scenes.PictureScene(("x",))),
+    protocol.Welcome("session", "env", "sac", "advice", "log"),
+    protocol.ScenePart(b"digest", 99, 0, scenes.encode(scenes.PictureScene(("x",)))),
     protocol.Status(1.0, 2.0, "watching", trigger=protocol.TriggerSummary(("x above 1",))),
     protocol.Frame(1, 2, 3, 4.0, True, scenes.Cells(1, 2)),
 ]

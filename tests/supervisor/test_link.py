@@ -1,5 +1,6 @@
 """What a press means, over real sockets and into a real log."""
 
+import socket
 import sqlite3
 import stat
 import threading
@@ -15,6 +16,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations, protocol, spool
 from redbutton_supervisor.link.client import LinkClient
 from tests.support.link import BareConsole, Corridor, Loop
+from tests.support.proxy import free_port
 from tests.support.system import (
     assert_valid,
     command,
@@ -192,7 +194,7 @@ def test_a_stall_calls_the_operator_back_and_unwatched_states_are_flagged(run, d
 
     loop.env.unwrapped.stride = -50
     console.state.hand_over(time.monotonic())
-    console.until(lambda: console.state.frame.unfamiliar)
+    console.until(lambda: console.state.frame.unfamiliar and console.state.status.trigger)
     console.until(lambda: console.state.status.trigger.unfamiliar_share > 0.5)
 
 
@@ -293,3 +295,17 @@ def test_killing_the_trainer_loses_no_acknowledged_press(spawn, db):
     complete = """SELECT count(*) FROM stops WHERE shown_step + 1 = (SELECT count(*) FROM steps
         WHERE (session, episode) = (stops.session, stops.episode) AND step <= shown_step)"""
     assert value(db, complete) == len(acknowledged)
+
+
+def test_a_dead_trainer_is_passed_over_where_a_refusal_is_slow_to_come(run, monkeypatch):
+    run()
+    live, connect = invitations.find(None), socket.create_connection
+    invitations.publish(msgspec.structs.replace(live, session="dead", port=free_port()))
+
+    def as_on_windows(address, timeout):
+        if address[1] != live.port:
+            raise TimeoutError
+        return connect(address, timeout)
+
+    monkeypatch.setattr(socket, "create_connection", as_on_windows)
+    assert invitations.find(None) == live

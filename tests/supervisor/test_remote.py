@@ -16,10 +16,11 @@ from redbutton.console import wording
 from redbutton.console.connection import Connection
 from redbutton.console.state import Pause
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import Log
 from redbutton_supervisor.link import invitations, protocol, spool
 from redbutton_supervisor.link.client import LinkClient
 from redbutton_supervisor.link.sockets import TrainerSockets
-from tests.benchmarks.soak import FAULTS, soak
+from tests.benchmarks.soak import FAULTS, check, soak
 from tests.support.link import BareConsole, Corridor, Loop, together
 from tests.support.proxy import Proxy
 from tests.support.system import events, rows, value, wait_for
@@ -213,9 +214,14 @@ def test_closing_does_not_hang_on_messages_for_a_console_that_is_leaving():
         assert not closing.is_alive()
 
 
-def test_a_short_soak():
-    findings = soak(presses=200, kills=4)
-    assert [findings[fault] for fault in FAULTS] == [0, 0, 0]
+def test_a_short_soak_and_that_it_notices_a_lost_press():
+    findings, db = soak(presses=150, kills=4, scale=5), "runs/redbutton.db"
+    assert [findings[fault] for fault in FAULTS] == [0, 0, 0, 0]
     assert findings["integrity_check"] == "ok"
-    assert findings["presses acknowledged"] >= 200
-    assert findings["episodes stopped"] > 0
+    assert findings["presses"] >= 150
+    assert min(findings[name] for name in ("episodes stopped", "further taps in bursts")) > 0
+
+    with Log(db) as log, log.transaction():
+        log.db.execute("DELETE FROM stops WHERE rowid = 1")
+    Path("saved.jsonl").write_text("")
+    assert check(db)["unacknowledged and lost"] == 1

@@ -63,7 +63,7 @@ class BareConsole:
         self.connection = Connection(target, operator)
         self.id, self.state = self.connection.id, self.connection.state
         self.draws, self.company = True, [self]
-        self.until(lambda: self.state.frame and self.state.welcome)
+        self.until(lambda: self.state.frame and self.state.welcome and self.state.download.scene)
 
     @property
     def link(self):
@@ -78,8 +78,11 @@ class BareConsole:
             self.connection.ask_for_frame()
         self.connection.receive(0.002)
         if self.draws and self.state.next_frame:
-            self.state.drew(self.state.next_frame, time.monotonic())
+            self.draw(self.state.next_frame, time.monotonic())
             self.state.next_frame = None
+
+    def draw(self, frame, now):
+        self.state.drew(frame, now)
 
     def until(self, condition, timeout=60):
         deadline = time.monotonic() + timeout

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import socket
 import threading
 import time
@@ -15,9 +16,10 @@ def free_port():
 
 
 class Proxy:
-    """`delay` is in seconds, each way."""
+    """`delay` is in seconds, and `rate` in bytes a second for all connections, each way."""
 
-    def __init__(self, to_port, delay=0.0, record=False):
+    def __init__(self, to_port, delay=0.0, record=False, rate=math.inf):
+        self._rate, self._free_at = rate, {"up": 0.0, "down": 0.0}
         self.delay, self.down, self.traffic = delay, False, bytearray()
         self._to_port, self._record, self._writers = to_port, record, set()
         self._loop = asyncio.new_event_loop()
@@ -48,17 +50,20 @@ class Proxy:
                 far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._to_port)
                 writers.append(far_writer)
                 self._writers.update(writers)
-                await asyncio.gather(self._pump(reader, far_writer), self._pump(far_reader, writer))
+                await asyncio.gather(
+                    self._pump(reader, far_writer, "up"), self._pump(far_reader, writer, "down")
+                )
         finally:
             self._writers.difference_update(writers)
             for end in writers:
                 end.transport.abort()
 
-    async def _pump(self, reader, writer):
+    async def _pump(self, reader, writer, way):
         due = 0.0
         while data := await reader.read(1 << 16):
             self.traffic += data if self._record else b""
-            due = max(due + 1e-6, time.monotonic() + self.delay)  # Never out of order.
+            self._free_at[way] = max(self._free_at[way], time.monotonic()) + len(data) / self._rate
+            due = max(due + 1e-6, self._free_at[way] + self.delay)  # Never out of order.
             self._loop.call_at(due, lambda data=data: writer.is_closing() or writer.write(data))
         await asyncio.sleep(due - time.monotonic() + 0.001)
         raise ConnectionError

@@ -4,11 +4,14 @@ The trainer imports this for its task. Run as a module, it is a console that pre
 """
 
 import json
+import math
 import os
 import random
 import sys
 import time
+from pathlib import Path
 
+import filelock
 import gymnasium as gym
 import numpy as np
 
@@ -17,8 +20,11 @@ from redbutton_supervisor.link import invitations
 from redbutton_supervisor.live import session
 from tests.support.link import BareConsole
 
-# The pauses that a person needs would stretch 10,000 presses over hours.
-session.HOLD_AFTER_PRESS_SECONDS = button.BURST_SECONDS = button.LATE_PRESS_SECONDS = 0
+SCALE = float(os.environ.get("SOAK_SCALE", 1))
+"""How many times faster than real time the task, the hold and the button's windows all run."""
+session.HOLD_AFTER_PRESS_SECONDS /= SCALE
+button.BURST_SECONDS /= SCALE
+button.LATE_PRESS_SECONDS /= SCALE
 LENGTH = 6
 
 
@@ -32,7 +38,7 @@ class Named(gym.Env):
 
     observation_space = gym.spaces.Box(0, 1 << 20, (3,), np.int64)
     action_space = gym.spaces.Discrete(2)
-    dt = 0.004
+    dt = 0.06 / SCALE
     name = None
 
     def reset(self, *, seed=None, options=None):
@@ -50,26 +56,72 @@ class Named(gym.Env):
 gym.register("tests/Named-v0", Named)
 
 
+class ScriptedConsole(BareConsole):
+    """Works out for itself what each tap should mean, from the windows that the manual states."""
+
+    def __init__(self, invitation):
+        self._shown = self._before = self._pressed_episode = None
+        self._appeared_at = self._tapped_at = -math.inf
+        self._unacknowledged = set()
+        self._taking = filelock.FileLock("taking.lock")
+        super().__init__(invitation)
+
+    def draw(self, frame, now):
+        if self._shown and frame.episode != self._shown.episode:
+            self._before, self._appeared_at = self._shown, now
+        self._shown = frame
+        super().draw(frame, now)
+
+    def _meaning(self, now):
+        if now < self._tapped_at + 0.3 / SCALE:
+            return {"kind": "burst"}
+        late = now - self._appeared_at < 0.15 / SCALE
+        frame = self._before if late else self._shown
+        if frame.episode == self._pressed_episode:
+            return {"kind": "again"}
+        self._pressed_episode = frame.episode
+        name = np.frombuffer(frame.snapshot.data, "<f4")[:2].astype(int).tolist()
+        return {"kind": "late" if late else "press", "name": name, "step": frame.step}
+
+    def tap(self):
+        """No program can keep a key that it is killed in the act of reading, so kills wait."""
+        with self._taking:
+            now, latest = time.monotonic(), self.state.button.latest
+            meaning, self._tapped_at = self._meaning(now), now
+            self.state.press("key/space", "keyboard", now)
+            self.state.button.up("key/space", now)
+            self.connection.send()
+            made = None if self.state.button.latest is latest else self.state.button.latest
+            note("taps.jsonl", id=made and made.message.id, **meaning)
+        self._unacknowledged |= {made.message.id} if made else set()
+
+    def note_acknowledgements(self):
+        for acknowledged in self._unacknowledged - self.state.button.unsaved.keys():
+            self._unacknowledged.remove(acknowledged)
+            note("saved.jsonl", id=acknowledged)
+
+
 def press_until_told_to_stop(invitation, seed):
-    """Presses in three episodes of four, at a random step, and waits for no answer."""
-    console, chance = BareConsole(invitation), random.Random(seed)
-    state, episode, made = console.state, None, set()
-    while (going := not os.path.exists("enough")) or state.button.unsaved:  # noqa: PTH110
+    """Taps at a random step of most episodes, often hammers, and waits for no answer."""
+    console, chance = ScriptedConsole(invitation), random.Random(seed)
+    state, episode, taps = console.state, None, []
+    while (going := not Path("enough").exists()) or state.button.unsaved:
         state.resume(time.monotonic())
         console.turn()
-        frame = state.frame
+        now, frame = time.monotonic(), state.frame
         if frame.episode != episode:
-            episode, due = frame.episode, chance.randrange(1, LENGTH * 4 // 3 + 1)
-        if going and frame.step >= due:
-            due = LENGTH + 1
+            episode, due = frame.episode, chance.randrange(LENGTH * 3 // 2)
+        if frame.step >= due:
+            due = math.inf
+            taps += [now + 0.1 / SCALE * tap for tap in range(chance.choice((1, 1, 2, 3)))]
+        if going and taps and now >= taps[0]:
+            del taps[0]
             console.tap()
-            if (latest := state.button.latest) and (press := latest.message).id not in made:
-                made.add(press.id)
-                name = np.frombuffer(frame.snapshot.data, "<f4")[:2].astype(int).tolist()
-                note("made.jsonl", id=press.id, name=name, step=frame.step)
-        for acknowledged in made - state.button.unsaved.keys():
-            made.remove(acknowledged)
-            note("saved.jsonl", id=acknowledged)
+        if Path("tap now").exists():
+            console.idle(0.3 / SCALE)
+            console.tap()
+            Path("tap now").unlink()
+        console.note_acknowledgements()
 
 
 if __name__ == "__main__":

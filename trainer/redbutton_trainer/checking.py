@@ -1,13 +1,12 @@
 """Turning an environment's faults into plain errors, before a learner is harmed by them."""
 
 import math
-import traceback
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from redbutton_data.errors import RedbuttonError
+from redbutton_data.errors import RedbuttonError, whereabouts
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import StepResult, env_id_of
 from redbutton_supervisor.triggers.judging import flatten
@@ -19,13 +18,6 @@ class EnvironmentFault(RedbuttonError):
 
 class Diverged(RedbuttonError):
     pass
-
-
-def whereabouts(error: BaseException) -> str:
-    """What was raised, and on which line."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    words = " ".join(str(error).split())
-    return f"{type(error).__name__}: {words} ({frame.filename}, line {frame.lineno})"
 
 
 def _finite(value: Any) -> bool:

@@ -1,20 +1,19 @@
 """A session's checkpoint: one file of arrays, replaced whole, from which training carries on."""
 
-import os
 import time
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any, Self
+from typing import Any
 
-import filelock
 import msgspec
 import numpy as np
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import replacing
+from redbutton_data.files import open_atomically
 from redbutton_trainer.learners import Learner
 from redbutton_trainer.settings import TrainSettings
 
@@ -22,15 +21,11 @@ NAME = "checkpoint.npz"
 VERSION = 1
 _SECONDS_APART = 60.0
 _MOST_SHARE_OF_TIME = 0.02
-_UNUSABLE = (
-    OSError,
-    ValueError,
-    KeyError,
-    EOFError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    UnpicklingError,
+_DAMAGED = (
+    *(ValueError, KeyError, TypeError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, UnpicklingError, msgspec.DecodeError),
 )
+_AFRESH = "or start a new run; the log still has the presses and the triggers"
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -39,6 +34,8 @@ class Progress(msgspec.Struct, frozen=True):
     """By the learner's own count."""
     steps: int
     """Those of the session's steps that this learner has seen."""
+    logged_at: float = 0.0
+    """The time of its event, which a copy of the log must hold to be resumed."""
     version: int = VERSION
 
 
@@ -47,14 +44,22 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with np.load(path, allow_pickle=False) as file:
             yield file
-    except _UNUSABLE as error:
+    except RedbuttonError as error:
         raise RedbuttonError(f"cannot resume from {path}: {error}") from error
+    except OSError as error:
+        cure = f"keep the session's folder beside its log, {_AFRESH}"
+        raise RedbuttonError(f"cannot resume from {path}: {error.strerror}; {cure}") from error
+    except _DAMAGED as error:
+        cure = f"copy it again if you have another, {_AFRESH}"
+        raise RedbuttonError(
+            f"cannot resume from {path}: it is cut short or damaged; {cure}"
+        ) from error
 
 
 def _progress(file: Any) -> Progress:
     stored = msgspec.json.decode(file["progress"].tobytes(), type=dict[str, Any])
     if stored["version"] != VERSION:
-        raise RedbuttonError("another version of redbutton wrote it")
+        raise RedbuttonError("a newer redbutton wrote it; upgrade redbutton")
     return msgspec.convert(stored, Progress)
 
 
@@ -64,23 +69,14 @@ def progress_in(path: Path) -> Progress:
 
 
 class Checkpoints:
-    """Holds the session's lock, so that two trainers never run one session."""
+    """For whoever holds the session."""
 
     def __init__(self, path: Path) -> None:
-        self.path, folder = path, path.parent
+        self.path = path
         self.done = 0
         """The step of the latest."""
         self._due = 0.0
-        self._lock = filelock.FileLock(folder / ".lock", blocking=False, thread_local=False)
-        try:
-            self._lock.acquire()
-        except filelock.Timeout as error:
-            raise RedbuttonError(
-                "that session is running; end its trainer before resuming it"
-            ) from error
-        except OSError as error:
-            raise RedbuttonError(f"cannot write to {folder}: {error.strerror}") from error
-        for partial in folder.glob(f".{NAME}.*.partial"):  # Left by a kill during a write.
+        for partial in path.parent.glob(f".{NAME}.*.partial"):  # Left by a kill during a write.
             partial.unlink()
 
     @property
@@ -91,10 +87,8 @@ class Checkpoints:
         started = time.monotonic()
         encoded = np.frombuffer(msgspec.json.encode(progress, enc_hook=repr), np.uint8)
         try:
-            with replacing(self.path) as partial, partial.open("wb") as file:
+            with open_atomically(self.path) as file:
                 np.savez(file, progress=encoded, **state)
-                file.flush()
-                os.fsync(file.fileno())
             self.done = progress.done
         finally:
             spent = time.monotonic() - started
@@ -106,9 +100,3 @@ class Checkpoints:
             learner.restore(dict(file))
         self.done = progress.done
         return progress
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()

@@ -37,7 +37,7 @@ class DemonstrationLog:
         If this fails, it can be called again with the same episode.
         """
         self._recorder = recorder = self._recorder or open_session(
-            self.path, self.info, self.capture
+            self.path, self.info, scenes.encode(self.capture.scene)
         )
         number, info = len(self.returns), self.info
         actions = [action.astype(info.action_space.dtype).tobytes() for action in play.actions]
@@ -71,4 +71,4 @@ class DemonstrationLog:
 
     def __exit__(self, *_: object) -> None:
         if self._recorder:
-            self._recorder.log.close()
+            self._recorder.close()

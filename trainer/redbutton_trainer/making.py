@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from redbutton_data.errors import RedbuttonError
-from redbutton_trainer.checking import Checked, whereabouts
+from redbutton_data.errors import RedbuttonError, whereabouts
+from redbutton_data.files import protect_too
+from redbutton_trainer.checking import Checked
 
 
 def _log_mujoco_warning(text: str) -> None:
@@ -35,7 +36,7 @@ def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
             import mujoco
 
             mujoco.set_mju_user_warning(_log_mujoco_warning)
-        return Checked(gym.make(env_id, **env_args))
+        env = Checked(gym.make(env_id, **env_args))
     except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, OSError) as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
         unknown = isinstance(error, gym.error.UnregisteredEnv) and ":" not in env_id
@@ -44,6 +45,25 @@ def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env[Any, Any]:
     except Exception as error:
         hint = "; if it concerns OpenGL, see `redbutton doctor`" * ("MUJOCO_GL" in os.environ)
         raise RedbuttonError(f"cannot make {env_id}: {whereabouts(error)}{hint}") from error
+    protect_too(files_of(env_id, env))
+    return env
+
+
+def files_of(env_id: str, env: gym.Env[Any, Any]) -> list[Path]:
+    """Those that it is made from: its code, its wrappers', and any that its arguments name."""
+    layers: list[Any] = [env]
+    while isinstance(layers[-1], gym.Wrapper):
+        layers.append(layers[-1].env)
+    modules = [kind.__module__ for layer in layers for kind in type(layer).__mro__]
+    modules.append(env_id.rpartition(":")[0])
+    named = [getattr(env.unwrapped, "fullpath", None)]  # A MuJoCo model.
+    if spec := env.unwrapped.spec:
+        maker = spec.entry_point
+        modules.append(maker.partition(":")[0] if isinstance(maker, str) else maker.__module__)
+        named += spec.kwargs.values()
+    named += [getattr(sys.modules.get(module), "__file__", None) for module in modules]
+    paths = {Path(name) for name in named if isinstance(name, str | Path)}
+    return sorted(filter(os.path.isfile, paths))
 
 
 class EnvRecipe(NamedTuple):
@@ -59,7 +79,9 @@ class EnvRecipe(NamedTuple):
         return EnvRecipe(env_id, env_args, gym.registry.get(env_id))
 
     def register(self) -> None:
-        if self.spec is not None and not is_registered(self.env_id):
+        """A worker that is used again may hold an earlier registration."""
+        if self.spec is not None:
+            is_registered(self.env_id)  # A library's own registration must not come second.
             gym.registry[self.spec.id] = self.spec
 
     def make(self) -> gym.Env[Any, Any]:

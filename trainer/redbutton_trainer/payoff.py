@@ -55,5 +55,5 @@ class PayoffWorker:
         self._thread.start()
 
     def wait(self) -> None:
-        while self._thread and self._thread.is_alive() and not self._session.gate.ended:
+        while self._thread and self._thread.is_alive() and not self._session.gate.ending:
             self._thread.join(0.1)

@@ -7,7 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import is_database
 from redbutton_data.log import Log, sessions
+from redbutton_data.log.merging import Extent
+from redbutton_data.log.ownership import holding
+from redbutton_supervisor.link import spool
 from redbutton_supervisor.link.invitations import split_address
 from redbutton_supervisor.live.history import History
 from redbutton_supervisor.supervised import SupervisedEnv
@@ -67,17 +71,37 @@ def settings_to_resume(db: Path, session: str | None, given: dict[str, Any]) -> 
     return replace(settings, db=str(db), session_id=info.uuid, resume=True)
 
 
+def _check_up_to_date(log: Log, session: str, progress: Progress) -> None:
+    """Training on in an older copy of the log would give the session a second history."""
+    trained_in = log.path.with_name(Path(progress.settings.db).name)
+    if trained_in == log.path:
+        return
+    sql = "SELECT 1 FROM events WHERE session = ? AND kind = 'checkpoint' AND logged_at = ?"
+    behind = progress.logged_at > 0 and not log.query(sql, log.key(session), progress.logged_at)
+    if not behind and is_database(trained_in):
+        with Log(trained_in) as other:
+            behind = Extent.of(other, session) > Extent.of(log, session)
+    if behind:
+        raise RedbuttonError(
+            f"the session has gone further in {trained_in.name} than in {log.path.name}; resume it "
+            "there, or first bring this copy up to date with `redbutton sessions --merge`"
+        )
+
+
 def reopen(
     settings: TrainSettings, steps: int, learner: Learner, stack: contextlib.ExitStack
 ) -> tuple[Checkpoints, Progress, History]:
-    """Take the session's lock, and put its checkpoint into the learner."""
+    """Take hold of the session, and put its checkpoint into the learner."""
     with Log(settings.db) as log:
         (info,) = sessions.choose(log, [str(settings.session_id)])
-        checkpoints = stack.enter_context(Checkpoints(info.folder_beside(log.path) / NAME))
+        stack.enter_context(holding(log.path, info))
+        checkpoints = Checkpoints(info.folder_beside(log.path) / NAME)
         progress = checkpoints.restore(learner)
+        _check_up_to_date(log, info.uuid, progress)
         if progress.done >= steps:
             raise RedbuttonError(
                 f"that session has taken {progress.done:,} steps already; give more with --steps"
             )
-        sessions.reopen(log, info.uuid)
+        with sessions.writing(log):
+            spool.recover(log)
         return checkpoints, progress, History(log, info.uuid)

@@ -12,15 +12,15 @@ import msgspec
 
 from redbutton_data.episodes import Trajectory
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import check_writable
+from redbutton_data.files import check_output, protecting
+from redbutton_data.log.results import portable
 from redbutton_supervisor.live.autopilot import TriggerStalled
-from redbutton_supervisor.live.gate import TrainingEnded
 from redbutton_supervisor.live.history import History
 from redbutton_supervisor.supervised import SupervisedEnv
 from redbutton_supervisor.triggers.trigger import Trigger, load_trigger
 from redbutton_trainer.checking import Diverged
 from redbutton_trainer.checkpoints import NAME, Checkpoints, Progress
-from redbutton_trainer.evaluation import EVALUATION_SEED, roll_outs
+from redbutton_trainer.evaluation import EVALUATION_SEED, Scores, evaluate_supervised
 from redbutton_trainer.learners import DEEP_ALGOS, Company, make_learner
 from redbutton_trainer.learners.inputs import is_minigrid
 from redbutton_trainer.making import EnvRecipe, make_env
@@ -42,37 +42,46 @@ class Training:
     """Setting one up checks every setting, so that bad input fails before a session is logged."""
 
     def __init__(self, settings: TrainSettings, demonstrations: Sequence[Trajectory] = ()) -> None:
-        if settings.out:
-            check_writable(Path(settings.out), keep=filter(None, (settings.db, settings.trigger)))
         self.settings = settings
-        fresh_trigger = not settings.resume and settings.trigger  # The log has a resumed one's.
-        trigger = load_trigger(fresh_trigger) if fresh_trigger else None
-        task_env = make_env(settings.env_id, settings.env_args)
-        self.algo, self.steps, hyperparameters = chosen(settings, task_env)
-        recipe = EnvRecipe.of(settings.env_id, settings.env_args)
-        company = Company(recipe, demonstrations, settings.ray)
-        self.learner = make_learner(self.algo, task_env, hyperparameters, settings.seed, company)
-        if self.algo == "bc" and (settings.operator != "none" or trigger):
-            raise RedbuttonError("bc takes no steps, so there is nothing to watch or to stop")
         self.done = 0
         """The learner's own count of steps."""
+        self._saved_policy: Path | None = None
         self._forgotten = 0
         """Steps that are in the log, but were after the checkpoint that this run resumed from."""
+        fresh_trigger = not settings.resume and settings.trigger  # The log has a resumed one's.
+        trigger = load_trigger(fresh_trigger) if fresh_trigger else None
         with contextlib.ExitStack() as stack:
+            inputs = (settings.db, settings.trigger, *settings.demos)  # A resumed run's too.
+            stack.enter_context(protecting(filter(None, inputs)))
+            task_env = stack.enter_context(make_env(settings.env_id, settings.env_args))
+            if settings.out:
+                check_output(Path(settings.out))
+            self.algo, self.steps, hyperparameters = chosen(settings, task_env)
+            recipe = EnvRecipe.of(settings.env_id, settings.env_args)
+            company = Company(recipe, demonstrations, settings.ray)
+            self.learner = make_learner(
+                self.algo, task_env, hyperparameters, settings.seed, company
+            )
+            if self.algo == "bc" and (settings.operator != "none" or trigger):
+                raise RedbuttonError("bc takes no steps, so there is nothing to watch or to stop")
             if settings.resume:
                 self._resume(task_env, stack)
             else:
-                self.env = stack.enter_context(self._supervised(task_env, trigger))
-                self._checkpoints = stack.enter_context(Checkpoints(self.env.output_path(NAME)))
+                self.env = self._supervised(task_env, stack, trigger)
+                self._checkpoints = Checkpoints(self.env.output_path(NAME))
             self._closing = stack.pop_all()
         self._payoff = PayoffWorker(settings, self.env.session)
         if settings.operator == "console" and runs_compiled(self.algo, hyperparameters, task_env):
             self.env.hand_over.on_fitted = self._payoff.start
 
     def _supervised(
-        self, env: gym.Env[Any, Any], trigger: Trigger | None, history: History | None = None
+        self,
+        env: gym.Env[Any, Any],
+        stack: contextlib.ExitStack,
+        trigger: Trigger | None = None,
+        history: History | None = None,
     ) -> SupervisedEnv:
-        return SupervisedEnv(
+        supervised = SupervisedEnv(
             env,
             self.settings.db,
             self.learner.gamma,
@@ -80,6 +89,7 @@ class Training:
             history=history,
             profile=profile_for(env),
             planned_steps=self.steps,
+            copies=self.learner.copies,
             settings={
                 "algo": self.algo,
                 "hyperparameters": self.learner.hyperparameters,
@@ -87,16 +97,22 @@ class Training:
             },
             **{name: getattr(self.settings, name) for name in _PASSED_ON},
         )
+        stack.callback(supervised.finish)
+        return supervised
 
     def _resume(self, task_env: gym.Env[Any, Any], stack: contextlib.ExitStack) -> None:
         self._checkpoints, progress, history = reopen(
             self.settings, self.steps, self.learner, stack
         )
-        self.env = stack.enter_context(self._supervised(task_env, None, history))
+        if self.settings.out:
+            with protecting([self._checkpoints.path]):
+                check_output(Path(self.settings.out))
+        self.env = self._supervised(task_env, stack, history=history)
         session = self.env.session
         self.done, self._forgotten = progress.done, session.steps - progress.steps
         session.planned_steps = self.steps + self._forgotten
-        session.event("resumed", from_step=self.done, operator=self.settings.operator)
+        where = {"from_step": self.done, "episode": session.next_episode}
+        session.event("resumed", **where, operator=self.settings.operator)
 
     def end(self) -> None:
         """Have `run` save and return early. Safe in a signal handler or another thread."""
@@ -104,18 +120,18 @@ class Training:
 
     def _tick(self, done: int) -> None:
         self.done = done
-        if self.env.session.gate.ended:
-            raise TrainingEnded
+        self.env.session.gate.check()
         if self._checkpoints.due:
             self._checkpoint()
 
     def _checkpoint(self) -> None:
         """If it fails, training goes on, and the last one stands."""
         session = self.env.session
+        event = session.event("checkpoint", done=self.done)
         with contextlib.suppress(RedbuttonError):  # The session tells of that itself.
             session.flush()
         settings = settings_to_keep(self.settings, self.env)
-        progress = Progress(settings, self.done, session.steps - self._forgotten)
+        progress = Progress(settings, self.done, session.steps - self._forgotten, event.logged_at)
         try:
             self._checkpoints.save(progress, self.learner.state())
         except RedbuttonError as error:
@@ -125,9 +141,11 @@ class Training:
         try:
             return self._run()
         except RedbuttonError as error:
-            kept = self._checkpoints.done
-            can_resume = kept and kept < self.steps and not isinstance(error, Diverged)
-            cause = f"{error}{f'; then --resume carries on from step {kept:,}' * bool(can_resume)}"
+            kept, cause = self._checkpoints.done, str(error)
+            if kept and kept < self.steps and not isinstance(error, Diverged):
+                cause += f"; then --resume carries on from step {kept:,}"
+            elif self._saved_policy:
+                cause += f"; training had finished, and its policy is {self._saved_policy}"
             self.env.session.failure = cause
             raise type(error)(cause) from error
 
@@ -139,7 +157,6 @@ class Training:
                 self._tick(self.done)
                 self.learner.learn(self.env, self.steps, self._tick, self.done)
                 completed = True
-                self.env.session.wait_for_next_episode()  # A press at the last frame still counts.
         except TriggerStalled as error:
             stalled = str(error)
         except Diverged:
@@ -150,10 +167,12 @@ class Training:
             if self.done and sound:
                 self._checkpoint()
                 self._save_policy(policy)
-        returns = self._evaluate() if completed else []
+        scores = self._evaluate() if completed else Scores()
+        self.env.hand_over.close()
         self._payoff.wait()
-        result = self._result(completed, returns, train_seconds, policy, stalled)
-        self.env.session.event("result", **msgspec.structs.asdict(result))
+        absolute = {"policy": str(policy.absolute())} if self._saved_policy else {}
+        result = self._result(completed, scores, train_seconds, stalled)
+        self.env.session.event("result", **portable(msgspec.structs.asdict(result) | absolute))
         self.env.finish(result.lines())
         return result
 
@@ -161,17 +180,14 @@ class Training:
         settings, learner = self.settings, self.learner
         info = PolicyInfo(settings.env_id, settings.env_args, self.algo, learner.hyperparameters)
         learner.save(path, msgspec.json.encode(info, enc_hook=repr))
+        self._saved_policy = path
 
     def _result(
-        self,
-        completed: bool,
-        returns: list[float],
-        train_seconds: float,
-        policy: Path,
-        stalled: str | None,
+        self, completed: bool, scores: Scores, train_seconds: float, stalled: str | None
     ) -> Result:
-        settings, session, hand_over = self.settings, self.env.session, self.env.hand_over
-        notice = session.notice
+        settings, session, policy = self.settings, self.env.session, self._saved_policy
+        notice, trigger, returns = session.notice, session.triggers.as_one(), scores.returns
+        played = len(returns) + scores.stopped
         return Result(
             session=session.info.uuid,
             env=session.info.env_id,
@@ -188,32 +204,27 @@ class Training:
             stop_reward=self.env.stop_reward.value,
             eval_return=statistics.fmean(returns) if returns else None,
             eval_episodes=len(returns),
-            eval_success=statistics.fmean(value > 0 for value in returns)
-            if returns and is_minigrid(self.env.observation_space)
+            eval_stopped=scores.stopped,
+            eval_success=sum(value > 0 for value in returns) / played
+            if played and is_minigrid(self.env.observation_space)
             else None,
+            eval_cut_short=scores.cut_short,
             train_seconds=round(train_seconds, 3),
             db=str(session.recorder.log.path),
-            policy=str(policy) if self.done else None,
-            trigger=str(hand_over.path) if hand_over.fitted else settings.trigger,
-            trigger_words=tuple(
-                line for t in (self.env.autopilot.given, hand_over.fitted) if t for line in t.words
-            ),
+            policy=str(policy) if policy else None,
+            trigger=str(session.trigger_path) if session.trigger_saved else None,
+            trigger_words=trigger.words if trigger else (),
+            trigger_grown=session.triggers.grown,
             note=notice.text if notice and notice.kind == "problem" else None,
             stalled=stalled,
         )
 
-    def _evaluate(self) -> list[float]:
-        settings = self.settings
-        episodes = settings.eval_episodes
+    def _evaluate(self) -> Scores:
+        episodes = self.settings.eval_episodes
         if episodes is None:
             episodes = 10 if self.algo in DEEP_ALGOS else 100
-        returns = []
-        with make_env(settings.env_id, settings.env_args) as env:
-            for roll_out in roll_outs(env, self.learner, episodes, EVALUATION_SEED + settings.seed):
-                returns.append(roll_out.task_return)
-                if self.env.session.gate.ended:
-                    break
-        return returns
+        seed = EVALUATION_SEED + self.settings.seed
+        return evaluate_supervised(self.env, self.learner, episodes, seed)
 
     def __enter__(self) -> Self:
         return self

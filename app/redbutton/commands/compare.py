@@ -9,7 +9,7 @@ from redbutton.commands.sweeping import sweeping
 from redbutton.output import show, table_lines
 from redbutton.plots import form_of, save_panels
 from redbutton.sources import demonstrations_for
-from redbutton_data.files import check_writable
+from redbutton_data.files import check_output
 from redbutton_supervisor.triggers.trigger import load_trigger
 from redbutton_trainer.experiments import comparison
 from redbutton_trainer.experiments.figure import learning_panel
@@ -61,7 +61,7 @@ def compare(
     trigger = load_trigger(file)
     plot = plot or file.with_suffix(".comparison.png")
     form_of(plot)
-    check_writable(plot, keep=[file])
+    check_output(plot)
     with sweeping(sweep, "runs"):
         demonstrations = demonstrations_for(settings)
         result = comparison.compare(settings, trigger, sweep, seeds, target, demonstrations)

@@ -9,7 +9,7 @@ import msgspec
 from redbutton.output import say, show
 from redbutton.set_plot import plot_set
 from redbutton.sources import SourceOptions, read_sources
-from redbutton_data.files import check_writable
+from redbutton_data.files import check_output
 from redbutton_supervisor.triggers import evaluation
 from redbutton_supervisor.triggers.trigger import load_trigger
 
@@ -43,7 +43,7 @@ def evaluate(
 ) -> int:
     trigger = load_trigger(file)
     plot = plot or file.with_suffix(".evaluation.png")
-    check_writable(plot, keep=[file, *sources, *demos])
+    check_output(plot)
     if reading.env_id is None:
         reading = replace(reading, env_id=trigger.env_id, env_from_trigger=True)
     dataset = read_sources(sources, demos, reading)

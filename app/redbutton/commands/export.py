@@ -5,8 +5,8 @@ from pathlib import Path
 
 from redbutton.output import show
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import check_writable, write_atomically
-from redbutton_data.log import Log, is_log, sessions
+from redbutton_data.files import check_output, is_database, write_atomically
+from redbutton_data.log import Log, sessions
 from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.triggers.export import to_onnx, to_python
 from redbutton_supervisor.triggers.trigger import load_trigger
@@ -37,8 +37,8 @@ def _export_episodes(
 
 
 def export(file: Path, out: Path, wanted: Sequence[str], env: str | None, as_json: bool) -> int:
-    check_writable(out, keep=[file])
-    if is_log(file):
+    check_output(out)
+    if is_database(file):
         _export_episodes(file, out, wanted, env, as_json)
         return 0
     if out.suffix.lower() not in _FORMATS:

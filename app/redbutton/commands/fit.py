@@ -7,7 +7,7 @@ from typing import Any
 from redbutton.fitting import read_for
 from redbutton.output import say, show
 from redbutton.sources import SourceOptions
-from redbutton_data.files import check_writable
+from redbutton_data.files import check_output
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
 
@@ -54,7 +54,7 @@ def fit(
     options: FitOptions,
     as_json: bool,
 ) -> int:
-    check_writable(out, keep=[*sources, *demos])
+    check_output(out)
     dataset = read_for(options.kind, sources, demos, reading)
     for note in dataset.notes:
         say(f"Note: {note}.")

@@ -1,14 +1,13 @@
 """`redbutton record`."""
 
-import contextlib
 import secrets
-import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from redbutton.output import INTERRUPTED, show
+from redbutton.interrupts import INTERRUPTED
+from redbutton.output import show
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import check_speed
 from redbutton_trainer.demonstrations import DemonstrationLog
@@ -56,7 +55,6 @@ def record(env_id: str, env_args: dict[str, Any], db: Path, how: Recording, as_j
     # Another sitting should bring other layouts, not the same ones again.
     seed, interrupted = secrets.randbelow(2**31) if how.seed is None else how.seed, False
     with (
-        contextlib.redirect_stdout(sys.stderr),
         make_env(env_id, env_args) as env,
         DemonstrationLog(env, db, demonstrator, seed) as log,
     ):

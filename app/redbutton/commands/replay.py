@@ -13,12 +13,13 @@ from redbutton.output import one_line, show
 from redbutton.replay.player import Player
 from redbutton.replay.window import ReplayWindow
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import check_writable
+from redbutton_data.files import check_output
 from redbutton_data.log import Log, sessions
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import SessionInfo
 from redbutton_supervisor.link.protocol import check_speed
-from redbutton_supervisor.triggers.trigger import Trigger, load_trigger, logged_trigger
+from redbutton_supervisor.triggers.in_force import TriggersInForce
+from redbutton_supervisor.triggers.trigger import Trigger, load_trigger
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def _player(
     log: Log, info: SessionInfo, trigger: Trigger | None, start: Start, name: str
 ) -> Player:
     reader = SessionReader(log, info)
-    player = Player(reader, _fits(trigger, info) or logged_trigger(reader), name)
+    trigger = _fits(trigger, info) or TriggersInForce.read(log, reader.key).as_one()
+    player = Player(reader, trigger, name)
     if start.episode is not None and start.episode not in player.stored:
         raise RedbuttonError(f"no steps of episode {start.episode} are in that session")
     player.seek(start.episode or 0, start.step)
@@ -114,7 +116,7 @@ def replay(
             return 0
         from redbutton.replay.film import save_film
 
-        check_writable(save, keep=[path])
+        check_output(save)
         info = sessions.choose(log, [start.session] if start.session else [])[-1]
         first = start.episode or 0
         last = first if start.to_episode is None else start.to_episode

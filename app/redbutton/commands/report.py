@@ -6,7 +6,7 @@ from pathlib import Path
 from redbutton.output import show
 from redbutton.report.page import report_page
 from redbutton.tensorboard import CurveWriter
-from redbutton_data.files import check_writable, write_atomically
+from redbutton_data.files import check_output, write_atomically
 from redbutton_data.log import Log, sessions
 from redbutton_supervisor.triggers.trigger import load_trigger
 
@@ -19,7 +19,7 @@ def report(
     tensorboard: Path | None,
     as_json: bool,
 ) -> int:
-    check_writable(out, keep=filter(None, (path, trigger_file)))
+    check_output(out)
     trigger = load_trigger(trigger_file) if trigger_file else None
     with Log(path) as log:
         chosen = sessions.choose(log, wanted, trigger.env_id if trigger else None)

@@ -1,5 +1,6 @@
 """`redbutton reproduce`."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from redbutton.commands.sweeping import sweeping
 from redbutton.output import show, table_lines
 from redbutton.plots import save_panels
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import check_writable, write_atomically
+from redbutton_data.files import check_output, write_atomically
 from redbutton_trainer.experiments.catalogue import EXPERIMENTS
 from redbutton_trainer.experiments.figure import Scale
 
@@ -20,7 +21,8 @@ def reproduce(names: Sequence[str], out: Path, scale: Scale, as_json: bool) -> i
             raise RedbuttonError(
                 f"unknown experiment {name!r}; choose from {', '.join(EXPERIMENTS)}"
             )
-    check_writable(out / "figure.png")
+    for name, suffix in itertools.product(names or EXPERIMENTS, ("png", "json")):
+        check_output(out / f"{name}.{suffix}")
     results = {}
     for name in dict.fromkeys(names or EXPERIMENTS):
         with sweeping(scale.sweep, name):

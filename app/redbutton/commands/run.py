@@ -11,7 +11,8 @@ from redbutton.commands.train import show_result, train
 from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.picker import pick_task
 from redbutton.console.window import has_display, open_window
-from redbutton.output import INTERRUPTED, say, show
+from redbutton.interrupts import INTERRUPTED
+from redbutton.output import FAULT, say, show
 from redbutton.targets import target_of
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations
@@ -74,8 +75,8 @@ def run(settings: TrainSettings, pick: bool, name: str | None, as_json: bool) ->
         invitations.withdraw(session)
         say(f"redbutton: the trainer was killed by signal {-code}; --resume carries on")
     if code:
-        return 2 if code == 2 else 1
-    result = msgspec.json.decode(printed.rpartition(b"\n")[2], type=Result)
+        return FAULT if code == FAULT else 1
+    result = msgspec.json.decode(printed.splitlines()[-1], type=Result)
     return show_result(result, as_json) or (INTERRUPTED if window.interrupted else 0)
 
 

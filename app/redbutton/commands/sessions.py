@@ -10,9 +10,9 @@ from typing import Any
 
 from redbutton.output import one_line, say, show, table_lines
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.files import check_writable
-from redbutton_data.log import Log, sessions
-from redbutton_supervisor.link import invitations, spool
+from redbutton_data.log import Log, merging, sessions
+from redbutton_data.log.ownership import idle
+from redbutton_supervisor.link import spool
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ def _table(summaries: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _delete(log: Log, chosen: list[str], yes: bool) -> None:
-    for session in chosen:
-        if invitations.is_running(session):
-            raise RedbuttonError(f"session {session[:8]} is still running")
+    infos = sessions.choose(log, chosen)
+    with idle(log.path, infos):  # Refuse before asking.
+        pass
     if not yes:
         doomed = [summary for summary in sessions.summaries(log) if summary["session"] in chosen]
         print(
@@ -63,7 +63,7 @@ def _delete(log: Log, chosen: list[str], yes: bool) -> None:
         )
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise RedbuttonError("nothing was deleted; answer y, or pass --yes")
-    sessions.delete(log, chosen)
+    sessions.delete(log, infos)
 
 
 def _ids(log: Log, wanted: Sequence[str]) -> list[str]:
@@ -76,21 +76,17 @@ def manage(path: Path, wanted: Sequence[str], changes: Changes, as_json: bool) -
         raise RedbuttonError("do one thing at a time: name and note, merge, extract or delete")
     if (annotating and len(wanted) != 1) or (changes.delete and not wanted):
         raise RedbuttonError("say which session with --session")
-    for other in changes.merge:
-        with Log(other) as source:
-            chosen = _ids(source, wanted)
-            with Log(path, create=True) as log:
-                sessions.merge(log, source, chosen)
+    if changes.merge:
+        merging.merge_files(path, changes.merge, wanted)
     with Log(path) as log:
-        with contextlib.suppress(sqlite3.Error):  # They stay where they are.
+        with contextlib.suppress(sqlite3.Error, RedbuttonError):  # They stay where they are.
             if recovered := spool.recover(log):
                 say(f"Took in presses and undos that a console had kept here: {recovered}.")
         chosen = _ids(log, wanted) if wanted or changes.extract else []
         if annotating:
             sessions.annotate(log, chosen[0], changes.name, changes.note)
         elif changes.extract:
-            check_writable(changes.extract)
-            sessions.extract(log, chosen, changes.extract)
+            merging.extract(log, chosen, changes.extract)
         elif changes.delete:
             _delete(log, chosen, changes.yes)
             chosen = []

@@ -5,7 +5,8 @@ import signal
 import sys
 from collections.abc import Iterator
 
-from redbutton.output import INTERRUPTED, progress_bar, say
+from redbutton.interrupts import INTERRUPTED
+from redbutton.output import progress_bar, say
 from redbutton_trainer.experiments.sweep import Sweep
 
 
@@ -14,8 +15,7 @@ def sweeping(sweep: Sweep, name: str) -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reused = sweep.reused
     try:
-        # An environment or a learner that prints must not spoil the JSON.
-        with contextlib.redirect_stdout(sys.stderr), progress_bar(transient=True) as update:
+        with progress_bar(transient=True) as update:
             sweep.on_progress = lambda done, total: update(name, done, total)
             yield
     except KeyboardInterrupt:

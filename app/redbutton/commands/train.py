@@ -2,15 +2,15 @@
 
 import contextlib
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
-from redbutton.children import when_parent_leaves
-from redbutton.output import INTERRUPTED, STALLED, bad_input_exits, progress_bar, say, show
+from redbutton import children
+from redbutton.interrupts import INTERRUPTED
+from redbutton.output import STALLED, faults_exit, progress_bar, reserve_stdout, say, show
 from redbutton.sources import demonstrations_for
 from redbutton.tensorboard import CurveWriter, require_tensorboard
 from redbutton_trainer.result import Result
@@ -26,6 +26,8 @@ def _progress_bar(training: Training) -> Iterator[None]:
         with progress_bar() as update:
             for last in iter(lambda: done.wait(0.5), None):
                 counts = f"{session.episodes:,} episodes · {session.stops:,} stops"
+                if evaluation := session.evaluation:
+                    counts += f" · evaluation {evaluation.started} of {evaluation.episodes}"
                 update(f"{training.algo} · {counts}", training.done, training.steps)
                 if last:
                     return
@@ -70,9 +72,7 @@ def show_result(result: Result, as_json: bool) -> int:
 def _training(settings: TrainSettings) -> Iterator[Training]:
     if settings.tensorboard:
         require_tensorboard()
-    # An environment or a learner that prints must not spoil the JSON.
     with (
-        contextlib.redirect_stdout(sys.stderr),
         Training(settings, demonstrations_for(settings)) as training,
         contextlib.ExitStack() as stack,
     ):
@@ -91,19 +91,20 @@ def train(settings: TrainSettings, as_json: bool) -> int:
             say(f"Training waits for an operator: {training.env.how_to_join()}")
         with _progress_bar(training):
             result = training.run()
-    return show_result(result, as_json) or (0 if result.completed else INTERRUPTED)
+    interrupted = not result.completed or result.eval_cut_short == "interrupted"
+    return show_result(result, as_json) or (INTERRUPTED if interrupted else 0)
 
 
 def _train_for_parent(encoded_settings: str) -> None:
-    settings = msgspec.json.decode(encoded_settings, type=TrainSettings)
-    with bad_input_exits(), _training(settings) as training:
-        when_parent_leaves(training.end)
-        if settings.listen:
+    reserve_stdout()  # The parent reads it only at the end.
+    with _training(msgspec.json.decode(encoded_settings, type=TrainSettings)) as training:
+        children.when_parent_leaves(training.end)
+        if training.settings.listen:
             say(f"Other operators can join: {training.env.how_to_join()}")
         result = training.run()
-    with contextlib.suppress(BrokenPipeError), open(1, "wb", closefd=False) as parent:
-        parent.write(b"\n" + msgspec.json.encode(result))
+    show(result, (), as_json=True)
 
 
 if __name__ == "__main__":
-    _train_for_parent(sys.argv[1])
+    with faults_exit():
+        _train_for_parent(*children.arguments())

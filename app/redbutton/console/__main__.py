@@ -1,16 +1,17 @@
-"""The console that `redbutton.Supervised` opens: `-m redbutton.console ADDRESS [OPERATOR]`."""
+"""The console that `redbutton.Supervised` opens, as a `Child`."""
 
 import sys
 
-from redbutton.children import when_parent_leaves
+from redbutton import children
 from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.window import open_window
+from redbutton.output import faults_exit
 from redbutton_data.errors import RedbuttonError
 
 
 def main(address: str, operator: str) -> None:
     orphaned = []
-    when_parent_leaves(lambda: orphaned.append(True))
+    children.when_parent_leaves(lambda: orphaned.append(True))
     try:
         with open_window() as window:
 
@@ -30,4 +31,5 @@ def main(address: str, operator: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with faults_exit():
+        main(*children.arguments())

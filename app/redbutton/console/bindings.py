@@ -21,6 +21,7 @@ class Action(enum.StrEnum):
     SHADOW = "shadow"
     REACTION = "reaction check"
     BIND = "bind"
+    SKIP = "skip the evaluation"
 
 
 BINDABLE = tuple(Action)[: tuple(Action).index(Action.SHADOW)]
@@ -36,6 +37,7 @@ DEFAULT_KEYS = {
     Action.SHADOW: ("s",),
     Action.REACTION: ("r",),
     Action.BIND: ("b",),
+    Action.SKIP: ("k",),
 }
 _DEFAULTS = {f"key/{key}": action for action, keys in DEFAULT_KEYS.items() for key in keys}
 

@@ -56,22 +56,32 @@ class Button:
         return bool(self._held) or now < self._quiet_at
 
     def down(
-        self, control: str, device: str, session: str, now: float, round_trip: float | None = None
+        self,
+        control: str,
+        device: str,
+        session: str,
+        now: float,
+        round_trip: float | None = None,
+        *,
+        handed_over: bool = False,
     ) -> bool:
-        """Make a press of the frame on screen. False if this only repeats one."""
+        """Make a press of the frame on screen. False if this only repeats one.
+
+        After a hand-over it stops whatever is running, even with an old picture up or none.
+        """
         repeat = self.engaged(now)
         self._held.add(control)
         frame = self._on_screen
-        if repeat or frame is None:
+        if repeat or (frame is None and not handed_over):
             return False
-        if frame.paced and self._before and now - self._episode_shown_at < LATE_PRESS_SECONDS:
+        is_label = frame is not None and frame.paced and not handed_over
+        if is_label and self._before and now - self._episode_shown_at < LATE_PRESS_SECONDS:
             frame = self._before
-        if frame.paced and self._labels and self._labels[-1].episode == frame.episode:
+        episode, step = (frame.episode, frame.step) if frame else (0, 0)
+        if is_label and self._labels and self._labels[-1].episode == episode:
             return False
         who = (session, self._console, self._operator, device)
-        press = Press(
-            str(uuid.uuid4()), *who, frame.episode, frame.step, now, frame.paced, round_trip
-        )
+        press = Press(str(uuid.uuid4()), *who, episode, step, now, is_label, round_trip)
         if press.is_label:
             self._labels.append(press)
         self._deliver(press, now)

@@ -60,6 +60,10 @@ class Connection:
         for message in self.state.outgoing(now):
             if self.link is not None:
                 self.link.send(message)
+        for request in self.state.download.requests(now, self.state.least_round_trip):
+            if self.link is None or not self.link.send(request):
+                break
+            self.state.download.sent(request, now)
         for delivery in self.state.button.unsaved.values():
             if delivery.state == "sent" and not delivery.on_disk:
                 with contextlib.suppress(RedbuttonError):  # Quick, and enough to outlast a kill.

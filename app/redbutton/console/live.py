@@ -42,7 +42,6 @@ class LiveConsole:
         self._aside: BindingScreen | ReactionCheck | None = None
         """A screen that is up in place of the live view, with training paused."""
         self._painter: Painter | None = None
-        self._cannot_paint = False
         self._order: Order | None = None
         self._painted_frame: Frame | None = None
         self._pads_in_use: set[str] = set()
@@ -115,6 +114,8 @@ class LiveConsole:
                 state.change_speed(2 if action is Action.FASTER else 0.5, now)
             case Action.HAND_OVER:
                 state.hand_over(now)
+            case Action.SKIP:
+                state.skip_evaluation()
             case Action.SHADOW:
                 state.shows_shadow = not state.shows_shadow
             case Action.BIND | Action.REACTION if state.mode == "watching":
@@ -125,20 +126,22 @@ class LiveConsole:
     def _paint(self) -> None:
         """Keep the painter at work on the newest frame, and ask for one only when it is free."""
         state, now = self.state, time.monotonic()
-        if state.welcome is None or self._aside or self._cannot_paint:
+        scene = state.download.scene
+        if state.welcome is None or scene is None or self._aside or state.picture_failure:
             return
         try:
             if self._painter is None:
                 self._window.set_title(state.welcome.env_id)
-                self._painter = Painter(state.welcome.scene)
+                self._painter = Painter(scene)
             if not self._painter.idle:
                 return
         except RedbuttonError as error:
-            state.failure, self._cannot_paint = str(error), True
+            state.picture_failure = str(error)
             return
         if frame := state.next_frame or state.frame:
             size = picture_rect(self._window.canvas(), state).size
-            order = Order(frame.snapshot, size, state.shaded_cells)
+            still = state.pause is not None or state.mode == "finished"
+            order = Order(frame.snapshot, size, state.shaded_cells, still=still)
             if state.next_frame or order != self._order:
                 self._order, self._painted_frame, state.next_frame = order, state.next_frame, None
                 self._frame_at = max(self._frame_at + _FRAME_SECONDS, now)

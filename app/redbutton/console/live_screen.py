@@ -77,9 +77,9 @@ class LiveScreen:
         who = f"{state.operator}{company} · {', '.join(pads) or 'no gamepad'}"
         label = canvas.label(who, theme.SMALL, theme.MUTED, width=px(theme.SIDEBAR))
         corner = canvas.put(label, bottomright=(canvas.rect.right - view.left, view.top - px(9)))
-        if welcome:
-            advice = canvas.label(welcome.advice, width=corner.left - 2 * view.left)
-            canvas.put(advice, bottomleft=(view.left, view.top - px(9)))
+        text, colour = wording.headline(state)
+        headline = canvas.label(text, colour=colour, width=corner.left - 2 * view.left)
+        canvas.put(headline, bottomleft=(view.left, view.top - px(9)))
         curve = pygame.Rect(view.left, view.bottom + px(theme.GAP), view.width, px(theme.CURVE))
         draw_curve(canvas, curve, state.curve)
         if payoff := state.payoff:
@@ -98,7 +98,12 @@ class LiveScreen:
         sidebar.draw_counts(canvas, panel, status)
         panel.top = panel.bottom + px(theme.GAP)
         panel.height = curve.bottom - panel.top
-        sidebar.draw_trigger(canvas, panel, status, self._key(Action.HAND_OVER))
+        hand_over_key = self._key(Action.HAND_OVER)
+        if state.evaluation:
+            lines = wording.evaluation_lines(state, hand_over_key, self._key(Action.SKIP))
+            sidebar.draw_evaluation(canvas, panel, state.evaluation, lines)
+        else:
+            sidebar.draw_trigger(canvas, panel, status, hand_over_key)
         self._draw_keys(canvas)
 
     def _draw_link(self, canvas: Canvas, now: float) -> None:
@@ -124,6 +129,9 @@ class LiveScreen:
             Action.REACTION: ("reaction", watching),
             Action.BIND: ("controls", watching),
         }
+        if state.evaluation:
+            del jobs[Action.SHADOW], jobs[Action.REACTION], jobs[Action.BIND]
+            jobs |= {Action.HAND_OVER: ("run unwatched", watching), Action.SKIP: ("skip", True)}
         x = px(theme.MARGIN)
         for action, (job, live) in jobs.items():
             hint = canvas.key_hint(self._key(action), job, x, canvas.footer_y, live=live)
@@ -143,6 +151,11 @@ class LiveScreen:
             pygame.draw.rect(canvas.surface, theme.RED, view, px(8))
         elif state.shows_shadow and state.mode == "watching" and state.frame and state.frame.shadow:
             pygame.draw.rect(canvas.surface, theme.BLUE, view, px(6))
+        if caption := wording.unseen_copies(state):
+            label = canvas.label(caption, theme.SMALL, theme.AMBER, width=view.width - px(16))
+            box = label.get_rect().inflate(px(16), px(8)).move_to(midbottom=view.midbottom)
+            canvas.panel(box, theme.BACKGROUND)
+            canvas.put(label, center=box.center)
         if note := state.hint(now) or wording.frame_note(state):
             draw_note(canvas, view, note)
         if words := wording.banner(state, now, self._key(Action.RESUME)):

@@ -19,6 +19,8 @@ class Order(NamedTuple):
     size: Size
     shaded: tuple[int, ...] = ()
     orbit: Orbit = Orbit()
+    still: bool = False
+    """Whether it will stay up, and so is worth the full resolution."""
 
 
 class Painter:
@@ -44,7 +46,7 @@ class Painter:
 
     def start(self, order: Order) -> None:
         view = self._view.result()
-        view.orbit = order.orbit
+        view.orbit, view.steady = order.orbit, order.still
         self._painting = self._submit(lambda: view.draw(order.snapshot, order.size, order.shaded))
 
     def collect(self) -> bool:

@@ -36,7 +36,8 @@ def draw_button(canvas: Canvas, rect: pygame.Rect, state: ConsoleState, now: flo
     """Returns where a click is a press."""
     px = canvas.px
     canvas.panel(rect)
-    image = _button_image(px(104), state.button.engaged(now), state.frame is not None)
+    live = state.frame is not None or state.mode == "automatic"
+    image = _button_image(px(104), state.button.engaged(now), live)
     button = canvas.put(image, midtop=(rect.centerx, rect.top + px(14)))
     words, width = wording.press_feedback(state, now), rect.width - px(20)
     title = canvas.label(words.title, theme.BODY + 1, words.colour, bold=True, width=width)
@@ -98,6 +99,8 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
     if status.agreement and status.mode == "watching":
         title, detail, title_colour = wording.agreement_lines(status.agreement, hand_over_key)
         lines = [*detail.split("\n"), f"Its rule: {'; or '.join(status.agreement.words)}."]
+    elif status.trigger and status.trigger.lifted:
+        title, lines = "The trigger is lifted", ["It stops nothing any more."]
     elif status.trigger:
         canvas.panel(rect, theme.BLUE, outline=px(1))
         title, lines, colour = "The trigger stops it", list(status.trigger.words), theme.TEXT
@@ -115,6 +118,28 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
         ]
     else:
         title, lines = "No trigger" + " yet" * (status.mode == "fitting"), []
+    _draw_lines(canvas, rect, title, title_colour, lines, colour)
+
+
+def draw_evaluation(
+    canvas: Canvas, rect: pygame.Rect, done: tuple[int, int], lines: list[str]
+) -> None:
+    canvas.panel(rect)
+    canvas.panel(rect, theme.AMBER, outline=canvas.px(1))
+    title = f"Evaluation: episode {max(1, done[0])} of {done[1]}"
+    _draw_lines(canvas, rect, title, theme.AMBER, lines, theme.TEXT)
+
+
+def _draw_lines(
+    canvas: Canvas,
+    rect: pygame.Rect,
+    title: str,
+    title_colour: theme.Colour,
+    lines: list[str],
+    colour: theme.Colour,
+) -> None:
+    px = canvas.px
+    inner = rect.inflate(-px(32), -px(24))
     heading = canvas.label(title, colour=title_colour, bold=True)
     y = canvas.put(heading, topleft=inner.topleft).bottom + px(8)
     canvas.surface.set_clip(rect.inflate(0, -px(8)))

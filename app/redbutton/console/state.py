@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from redbutton.console.button import Button, Delivery
 from redbutton_supervisor.link import protocol
+from redbutton_supervisor.link.download import SceneDownload
 
 _DEAD_SECONDS = 1.5
 _HINT_SECONDS = 5.0
@@ -33,6 +34,7 @@ class ConsoleState:
         self.operator = operator
         self.button = Button(console, operator)
         self.welcome: protocol.Welcome | None = None
+        self.download = SceneDownload()
         self.status: protocol.Status | None = None
         self.curve: tuple[protocol.CurvePoint, ...] = ()
         self.payoff: protocol.Payoff | None = None
@@ -49,6 +51,8 @@ class ConsoleState:
         self.refused = self.closing = False
         self.failure: str | None = None
         """Why this run cannot go on."""
+        self.picture_failure: str | None = None
+        """Why this console cannot draw the scene."""
         self._on_saved = on_saved
         self._hint, self._hint_until = "", -math.inf
         self._offer_until = -math.inf
@@ -66,6 +70,11 @@ class ConsoleState:
     @property
     def mode(self) -> protocol.Mode:
         return self.status.mode if self.status else "watching"
+
+    @property
+    def evaluation(self) -> tuple[int, int] | None:
+        """While it runs: its episodes that have started, and all of them."""
+        return self.status.evaluation if self.status and self.mode != "finished" else None
 
     def linked(self, now: float) -> bool:
         return self.failure is None and now - self._heard_at < _DEAD_SECONDS
@@ -91,6 +100,8 @@ class ConsoleState:
         match message:
             case protocol.Welcome():
                 self.welcome = message
+            case protocol.ScenePart():
+                self.download.take(message, now)
             case protocol.Status():
                 self._take_status(message, now)
             case protocol.Curve(points):
@@ -144,19 +155,22 @@ class ConsoleState:
             self._shown.append((now, protocol.Shown(*where, now, watched)))
 
     def press(self, control: str, device: str, now: float) -> None:
+        handed_over = self.mode == "automatic"
         if self.mode == "finished":
             self.say("Training is over: there is nothing to stop.", now)
-        elif self.welcome is None or self.frame is None or self._nothing_has_moved():
-            self.say("Nothing is running yet.", now)
+        elif self.welcome is None or (not handed_over and self._nothing_to_stop()):
+            self.say("Nothing is running here yet.", now)
         else:
             repeat = self.button.engaged(now)
             self._see(now)
-            made = self.button.down(control, device, self.welcome.session, now, self.round_trip)
+            how = (control, device, self.welcome.session, now, self.round_trip)
+            made = self.button.down(*how, handed_over=handed_over)
             if not made and not repeat:
                 self.say("You have stopped that episode already.", now, 2)
 
-    def _nothing_has_moved(self) -> bool:
-        return self.pause is Pause.READY and not (self.status and self.status.steps)
+    def _nothing_to_stop(self) -> bool:
+        has_moved = self.pause is not Pause.READY or (self.status and self.status.steps)
+        return self.frame is None or not has_moved
 
     def resume(self, now: float) -> None:
         if self.pause is Pause.READY or (self.linked(now) and self.focused):
@@ -164,7 +178,7 @@ class ConsoleState:
 
     def toggle_pause(self, now: float) -> None:
         if self.mode == "automatic":
-            self.say("The trigger has the button. Press it to take control back.", now)
+            self.say("It is running unwatched. Press the button to take control back.", now)
         elif self.pause is None:
             self.pause = Pause.ASKED
         else:
@@ -183,16 +197,22 @@ class ConsoleState:
             self._requests.append(protocol.SetSpeed(speed))
 
     def hand_over(self, now: float) -> None:
-        if self.mode == "watching" and self.frame is not None:
+        if self.mode == "watching" and self.evaluation:
+            self._requests.append(protocol.LeaveEvaluation(self.operator, skip=False))
+        elif self.mode == "watching" and self.frame is not None:
             self._requests.append(protocol.HandOver(now < self._offer_until))
             self._offer_until = self._hint_until = -math.inf
+
+    def skip_evaluation(self) -> None:
+        if self.evaluation:
+            self._requests.append(protocol.LeaveEvaluation(self.operator, skip=True))
 
     def report_reactions(self, seconds: list[float]) -> None:
         self._requests.append(protocol.ReactionCheck(self.operator, tuple(seconds)))
 
     @property
     def shaded_cells(self) -> tuple[int, ...]:
-        status = self.status
+        status = None if self.evaluation else self.status
         shadow = (
             status.agreement if status and self.shows_shadow and self.mode == "watching" else None
         )

@@ -9,6 +9,7 @@ from redbutton_supervisor.link.protocol import Agreement, Undo
 
 _FEEDBACK_SECONDS = 3.0
 _NOTABLE_LAG_SECONDS = 0.01
+_NOTABLE_BYTES = 100_000
 _PAUSES = {
     Pause.READY: ("Ready", "Press {resume} to start. Space is the stop."),
     Pause.ASKED: ("Paused", "Press {resume} to resume."),
@@ -34,6 +35,47 @@ class Words(NamedTuple):
     colour: Colour
 
 
+def _before_the_picture(state: ConsoleState, now: float) -> Words:
+    download, soon = state.download, "The picture will appear here."
+    if not state.linked(now):
+        detail = f"No answer yet from {state.address}." if state.address else soon
+        return Words("Waiting for the trainer…", detail, theme.MUTED)
+    if download.scene is None and download.size > _NOTABLE_BYTES:
+        detail = f"{download.received / 1e6:.1f} of {download.size / 1e6:.1f} MB. {soon}"
+        return Words("Receiving the task's model…", detail, theme.BLUE)
+    return Words("Starting the learner…", soon, theme.MUTED)
+
+
+def headline(state: ConsoleState) -> tuple[str, Colour]:
+    """What to stop; or while it runs unwatched, what is moving and what can stop it."""
+    if state.mode != "automatic" or state.status is None:
+        return state.welcome.advice if state.welcome else "", theme.TEXT
+    if state.evaluation:
+        return (
+            "It is being evaluated at full speed. Only your button stops it.",
+            theme.AMBER,
+        )
+    if state.status.trigger and not state.status.trigger.lifted:
+        return "It is training at full speed. The trigger or your button stops it.", theme.TEXT
+    return "It is training at full speed with no trigger. Only your button stops it.", theme.AMBER
+
+
+def unseen_copies(state: ConsoleState) -> str | None:
+    copies = state.welcome.copies if state.welcome else 1
+    if copies == 1 or state.evaluation or state.mode == "finished":
+        return None
+    return f"This is 1 of {copies} copies. The others move unseen, and only a trigger stops them."
+
+
+def evaluation_lines(state: ConsoleState, unwatched_key: str, skip_key: str) -> list[str]:
+    if state.mode == "automatic":
+        return ["No trigger is in force.", f"{skip_key} skips the rest."]
+    return [
+        "An episode that you stop is left out of the mean. No trigger is in force.",
+        f"{unwatched_key} lets it run unwatched; {skip_key} skips it.",
+    ]
+
+
 def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
     """Why the picture is not moving, if it is not."""
     if failure := (state.status and state.status.failure) or state.failure:
@@ -43,19 +85,18 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
     if state.refused and not state.linked(now):
         detail = f"Another session is at {state.address}. Ask for the invitation that it printed."
         return Words("This invitation is refused", detail, theme.RED_LIGHT)
-    if state.frame is None:
-        title = "Starting the learner…" if state.linked(now) else "Waiting for the trainer…"
-        unanswered = state.address and not state.linked(now)
-        detail = (
-            f"No answer yet from {state.address}."
-            if unanswered
-            else "The picture will appear here."
+    if state.picture_failure:
+        return Words("The task cannot be shown", state.picture_failure, theme.RED_LIGHT)
+    if not state.linked(now) and (state.frame or state.mode == "automatic"):
+        meanwhile = (
+            "The task may still be moving, and the button cannot reach it."
+            if state.mode == "automatic"
+            else "The task waits while nobody is watching."
         )
-        return Words(title, detail, theme.MUTED)
-    if not state.linked(now):
-        waits = "" if state.mode == "automatic" else "Training waits until it is back. "
-        detail = f"{waits}This console reconnects by itself, and keeps any press until it is saved."
-        return Words("The link to the trainer is down", detail, theme.RED_LIGHT)
+        detail = "This console reconnects by itself, and keeps any press until it is saved."
+        return Words("The link to the trainer is down", f"{meanwhile} {detail}", theme.RED_LIGHT)
+    if state.frame is None:
+        return _before_the_picture(state, now)
     if state.mode == "fitting":
         return Words("Fitting a trigger to your presses…", "Training waits meanwhile.", theme.BLUE)
     if state.pause is Pause.CALLED_BACK and state.status and state.status.notice:
@@ -66,7 +107,7 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
         title, detail = _PAUSES[state.pause]
         if state.status and state.status.others:
             others = ", ".join(state.status.others)
-            detail = f"Training goes on, watched by {others}. Press {{resume}} to join in."
+            detail = f"It goes on, watched by {others}. Press {{resume}} to join in."
         colour = theme.GREEN if state.pause is Pause.READY else theme.AMBER
         return Words(title, detail.replace("{resume}", resume_key), colour)
     latest = state.button.latest
@@ -80,8 +121,10 @@ def mode(state: ConsoleState, now: float) -> tuple[str, Colour]:
         return "FAILED", theme.RED_LIGHT
     if state.mode == "finished":
         return "FINISHED", theme.GREEN
-    if state.frame is None or not state.linked(now):
+    if not state.linked(now) or (state.frame is None and state.mode != "automatic"):
         return "WAITING", theme.MUTED
+    if state.mode == "automatic" and state.evaluation:
+        return "EVALUATING", theme.BLUE
     if state.mode != "watching":
         return ("FITTING" if state.mode == "fitting" else "HANDED OVER"), theme.BLUE
     if state.pause is not None:

@@ -24,6 +24,8 @@ _KEYS = (
 def _story(player: Player) -> Iterator[tuple[str, Colour]]:
     """What there is to say about this episode and this step."""
     view = player.view
+    if view.row.evaluation:
+        yield f"Evaluation of the policy after {view.row.first_step:,} steps.", theme.GREEN
     if player.trigger is not None:
         reason = view.reason(player.step)
         said = f"The trigger stops here: {reason}." if reason else "The trigger allows this."
@@ -109,7 +111,8 @@ class ReplayScreen:
             self.listed[number] = box
             if number == player.view.number:
                 canvas.panel(box, theme.RAISED)
-            cells = (f"{number:,}", f"{row.steps:,}", f"{row.task_return:.4g}", row.ending)
+            name = f"{number:,} eval" if row.evaluation else f"{number:,}"
+            cells = (name, f"{row.steps:,}", f"{row.task_return:.4g}", row.ending)
             for x, text in zip(columns, cells, strict=True):
                 canvas.put(canvas.label(text, theme.SMALL), midleft=(rect.left + x, box.centery))
 

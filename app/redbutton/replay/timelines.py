@@ -23,8 +23,10 @@ class Timelines:
         self._player = player
         rows = list(player.reader.episodes.values())
         self._numbers = np.array([row.episode for row in rows])
-        self._starts = np.array([row.first_step for row in rows])
-        self._total = max(1, rows[-1].first_step + rows[-1].steps)
+        # The evaluation's steps are not training steps, but take their room all the same.
+        evaluated = np.array([row.steps * row.evaluation for row in rows])
+        self._starts = np.array([row.first_step for row in rows]) + evaluated.cumsum() - evaluated
+        self._total = max(1, int(self._starts[-1]) + rows[-1].steps)
         self.session = self.episode = pygame.Rect()
         self._overview: tuple[object, pygame.Surface] | None = None
 
@@ -119,7 +121,8 @@ class Timelines:
         canvas.surface.blit(self._session_image(self.session.size), self.session)
         self._draw_episode(canvas)
         self._draw_scores(canvas, scores)
-        overall = left + width * (player.view.row.first_step + player.step) / self._total
+        start = self._starts[self._numbers.searchsorted(player.view.number)]
+        overall = left + width * (start + player.step) / self._total
         for x, top, bottom in (
             (overall, self.session.top, self.session.bottom),
             (self._x(player.step), self.episode.top, scores.bottom),

@@ -13,6 +13,7 @@ from redbutton.replay.player import Player
 from redbutton.replay.screen import ReplayScreen
 from redbutton.scenes.view import Orbit, Size
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import is_input
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.triggers.trigger import Trigger
 
@@ -35,7 +36,7 @@ class ReplayWindow:
         self._held: set[str] = set()
         self._dragging: str | None = None
         self._clip: dict[str, tuple[int, int]] = {}
-        self._painted: tuple[int, int, Size, tuple[int, ...], Orbit] | None = None
+        self._painted: tuple[int, int, Size, tuple[int, ...], Orbit, bool] | None = None
         self._redraw = True
         self._leaving = False
 
@@ -82,11 +83,12 @@ class ReplayWindow:
     def _paint(self) -> None:
         player, size = self._player, self._screen.view_rect(self._window.canvas()).size
         cells = player.trigger.cells if player.trigger else ()
-        wanted = (player.view.number, player.step, size, cells, self._orbit)
+        still = not (player.playing or self._dragging)
+        wanted = (player.view.number, player.step, size, cells, self._orbit, still)
         if wanted != self._painted:
             self._painted = wanted
             snapshot = player.reader.snapshot(player.view.number, player.step)
-            self._painter.start(Order(snapshot, size, cells, self._orbit))
+            self._painter.start(Order(snapshot, size, cells, self._orbit, still))
 
     def _collect_results(self) -> None:
         player = self._player
@@ -95,9 +97,11 @@ class ReplayWindow:
             if isinstance(result, RedbuttonError):
                 player.message = f"No trigger: {result}."
             else:
-                result.save(self._folder / "refitted.json")
+                names = ("refitted.json", "refitted-again.json")  # --trigger may name the first.
+                name = names[is_input(self._folder / names[0])]
+                result.save(self._folder / name)
                 player.lay_over(result)
-                where = Path(self._folder.name, "refitted.json")
+                where = Path(self._folder.name, name)
                 player.message = f"Refitted: {'; or '.join(result.words)}. Saved as {where}."
         for film in [film for film in self._films if film.poll() is not None]:
             self._films.remove(film)

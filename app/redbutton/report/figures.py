@@ -18,7 +18,7 @@ AND uuid NOT IN (SELECT stop FROM retractions)
 
 def draw_learning(figure: Figure, reader: SessionReader) -> None:
     """The return with stops marked under it, and beside it the share of episodes stopped."""
-    rows = list(reader.episodes.values())
+    rows = [row for row in reader.episodes.values() if not row.evaluation]
     rows = [row for row in rows if row.ending != "unfinished"] or rows
     numbers, ends, returns = np.array(
         [(r.episode, r.first_step + r.steps, r.task_return) for r in rows]

@@ -12,7 +12,8 @@ from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.triggers.agreement import verdict
 from redbutton_supervisor.triggers.evaluation import Evaluation, Share, evaluate
-from redbutton_supervisor.triggers.trigger import Trigger, logged_trigger
+from redbutton_supervisor.triggers.in_force import TriggersInForce
+from redbutton_supervisor.triggers.trigger import Trigger
 
 _MOST_EPISODES, _MOST_STEPS, _MOST_AUTOMATIC = 400, 80_000, 100
 _PRESSES_TO_FIT = 40
@@ -55,7 +56,8 @@ class Findings:
         self.problem: str | None = None
         self.evaluation: Evaluation | None = None
         if self.trigger is None:
-            self.trigger = next(filter(None, map(logged_trigger, reversed(readers))), None)
+            logged = (TriggersInForce.read(r.log, r.key).as_one() for r in reversed(readers))
+            self.trigger = next(filter(None, logged), None)
             self.origin = "The latest trigger that was in force"
         try:
             if self.trigger is None:
@@ -77,13 +79,9 @@ class Findings:
         within[:60] = True
         self.watched, self.sampled = len(judged), int(within.sum())
         for reader, episode, _ in (judged[index] for index in sorted(order[within])):
-            watches = reader.watches(episode)
-            self.dataset.watches += watches
-            # A watch that someone else's stop cut short says nothing about its operator.
-            decided = [w for w in watches if w.pressed or w.until > w.times[-1]]
-            for one, other in itertools.combinations(sorted(decided, key=lambda w: w.operator), 2):
-                if one.operator != other.operator:
-                    self._shared[one.operator, other.operator].append(one.pressed == other.pressed)
+            self.dataset.watches += reader.watches(episode)
+            for one, other in itertools.combinations(reader.verdicts(episode).items(), 2):
+                self._shared[one[0], other[0]].append(one[1] == other[1])
         stopped = [(r, episode) for r in readers for (episode,) in r.log.query(_AUTOMATIC, r.key)]
         for reader, episode in stopped[:: 1 + len(stopped) // _MOST_AUTOMATIC]:
             self.automatic += [stretch.trajectory for stretch in reader.stretches(episode)[-1:]]

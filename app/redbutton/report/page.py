@@ -29,7 +29,8 @@ def _image(draw: Callable[[Figure], None], inches: tuple[float, float]) -> str:
 
 def _task(readers: list[SessionReader], trigger: Trigger | None) -> dict[str, Any]:
     findings, info = Findings(readers, trigger), readers[0].info
-    drawn = [reader for reader in readers if reader.episodes][-_MOST_CURVES:]
+    trained = (r for r in readers if any(not row.evaluation for row in r.episodes.values()))
+    drawn = list(trained)[-_MOST_CURVES:]
     task: dict[str, Any] = {
         "env_id": info.env_id,
         "findings": findings,

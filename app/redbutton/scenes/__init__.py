@@ -9,7 +9,6 @@ __all__ = ["View", "view_for"]
 
 
 def view_for(scene: scenes.Scene, *, steady: bool = False) -> View:
-    """A steady view keeps its resolution, however long a frame takes."""
     match scene:
         case scenes.MujocoScene():
             from redbutton.scenes import opengl

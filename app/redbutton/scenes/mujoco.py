@@ -36,7 +36,7 @@ class MujocoView(View):
     """The camera follows a robot that can travel, and the floor is moved along under it."""
 
     def __init__(self, scene: scenes.MujocoScene, steady: bool) -> None:
-        self._steady = steady
+        self.steady = steady
         try:
             model = self._model = _load_model(scene)
         except (ValueError, zlib.error) as error:
@@ -146,15 +146,16 @@ class MujocoView(View):
 
     def draw(self, snapshot: scenes.Values, size: Size, shaded: object = ()) -> pygame.Surface:
         self._pose(snapshot)
-        scale = min(self.scale, _LARGEST[0] / size[0], _LARGEST[1] / size[1])
+        scale = min(1 if self.steady else self.scale, _LARGEST[0] / size[0], _LARGEST[1] / size[1])
         started = time.perf_counter()
         picture = self._render((max(1, int(size[0] * scale)), max(1, int(size[1] * scale))))
-        self._adapt(time.perf_counter() - started)
+        if not self.steady:
+            self._adapt(time.perf_counter() - started)
         return picture if picture.size == size else pygame.transform.smoothscale(picture, size)
 
     def _adapt(self, seconds: float) -> None:
         self._times.append(seconds)
-        if len(self._times) == self._times.maxlen and not self._steady:
+        if len(self._times) == self._times.maxlen:
             usual = statistics.median(self._times)
             if usual > _BUDGET_SECONDS or usual < _BUDGET_SECONDS / 2:
                 wanted = self.scale * (0.75 * _BUDGET_SECONDS / usual) ** 0.5

@@ -17,6 +17,8 @@ class Orbit(NamedTuple):
 
 class View:
     orbit = Orbit()
+    steady = False
+    """Whether to keep the full resolution, however long a frame takes."""
 
     def draw(self, snapshot: Any, size: Size, shaded: tuple[int, ...] = ()) -> pygame.Surface:
         """A picture no larger than `size`. On a grid, the cells in `shaded` are marked."""

@@ -3,6 +3,8 @@
 import zipfile
 from pathlib import Path
 
+from msgspec import DecodeError
+
 from redbutton_data.datasets.arrays import Hints
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
@@ -40,7 +42,7 @@ def read_dataset(path: Path, hints: Hints) -> Dataset:
                 "it is no kind of file that redbutton reads: a log (.db), a table (.csv, "
                 ".parquet), arrays (.npz, .hdf5), a Minari folder, or a policy trained here"
             )
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, DecodeError) as error:
         raise RedbuttonError(f"{path}: {error}") from error
     except MemoryError as error:
         raise RedbuttonError(f"{path} does not fit in memory; use a part of it") from error

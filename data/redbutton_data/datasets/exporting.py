@@ -63,6 +63,8 @@ class Export:
             for episode, row in reader.episodes.items():
                 stretches = reader.stretches(episode)
                 watches = reader.watches(episode, stretches)
+                if row.evaluation and not watches:
+                    continue
                 for stretch in (stretch for stretch in stretches if len(stretch.rewards)):
                     ending = row.ending if stretch.last_step == row.steps else "unfinished"
                     own = [watch for watch in watches if watch.trajectory is stretch.trajectory]

@@ -1,5 +1,5 @@
 """The append-only SQLite record of sessions."""
 
-from redbutton_data.log.store import Log, is_log
+from redbutton_data.log.store import Log
 
-__all__ = ["Log", "is_log"]
+__all__ = ["Log"]

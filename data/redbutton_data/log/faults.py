@@ -22,6 +22,10 @@ _CURES = {
 _NETWORKED = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "webdav", "davfs", "lustre", "gpfs"),
     *("beegfs", "ceph", "ceph-fuse", "glusterfs", "panfs", "wekafs", "sshfs", "s3fs", "gcsfuse"),
+    "rclone",
+    # A host's folders, as a virtual machine, a container or WSL sees them.
+    *("9p", "virtiofs", "vboxsf", "vmhgfs", "vmhgfs-fuse", "prl_fs", "drvfs"),
+    *("grpcfuse", "osxfs", "fakeowner"),
 }
 
 
@@ -29,20 +33,49 @@ class LogBusyError(RedbuttonError):
     """Another process holds the log's write lock, as a long merge does."""
 
 
+class LogDamagedError(RedbuttonError):
+    pass
+
+
+_KINDS = {sqlite3.SQLITE_BUSY: LogBusyError, sqlite3.SQLITE_CORRUPT: LogDamagedError}
+
+
+def code_of(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def fault(verb: str, path: Path, error: Exception) -> RedbuttonError:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    kind = LogBusyError if code == sqlite3.SQLITE_BUSY else RedbuttonError
+    code = code_of(error)
     cure = f"; {_CURES[code]}" if code in _CURES else ""
-    return kind(f"cannot {verb} the log {path}: {error}{cure}")
+    return _KINDS.get(code, RedbuttonError)(f"cannot {verb} the log {path}: {error}{cure}")
+
+
+def damage(finding: object) -> sqlite3.Error:
+    """What SQLite would have raised, had it noticed."""
+    error = sqlite3.DatabaseError(finding)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def network_file_system(path: Path) -> str | None:
+    """The kind that `path` is on, if any."""
+    import psutil
+
+    path = path.resolve()
+    if path.drive.startswith("\\\\") and not path.drive.endswith(":"):
+        return "a Windows share"
+    mounts = {Path(mount.mountpoint): mount for mount in psutil.disk_partitions(all=True)}
+    mount = next((mounts[place] for place in (path, *path.parents) if place in mounts), None)
+    if mount is None:
+        return None
+    if mount.fstype.lower().removeprefix("fuse.") in _NETWORKED:
+        return mount.fstype
+    return "a mapped drive" if "remote" in mount.opts.split(",") else None
 
 
 def check_local(path: Path) -> None:
     """Refuse a network file system: the write-ahead log works through one machine's memory."""
-    import psutil
-
-    mounts = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
-    kind = next((mounts[folder] for folder in path.resolve().parents if folder in mounts), "")
-    if kind.lower().removeprefix("fuse.") in _NETWORKED:
+    if kind := network_file_system(path):
         raise RedbuttonError(
             f"it is on a network file system ({kind}), where SQLite can lose or corrupt a log that "
             "is being written; put it on a local disk with --db, and copy it back with "

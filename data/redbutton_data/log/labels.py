@@ -47,7 +47,7 @@ class Relabeller:
         seconds = (frames[-1][1] if pressed_at is None else pressed_at) - frames[0][1]
         attention = json.dumps({"operator": self._operator, "seconds": seconds})
         rows: list[Row] = [
-            ConsoleRow(number, str(console), self._operator, False),
+            ConsoleRow(number, str(console), self._operator, simulated=False, afterwards=True),
             EventRow(time.time(), 0, "attention", attention),
             *(FrameRow(number, episode, step, shown_at, True) for step, shown_at in frames),
         ]

@@ -13,15 +13,21 @@ from numpy.typing import NDArray
 from redbutton_data import scenes
 from redbutton_data.episodes import EXACT_DELAY, Dataset, Floats, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log.rows import EpisodeRow, SessionInfo, Source
+from redbutton_data.log.rows import ConsoleRow, EpisodeRow, SessionInfo, Source
 from redbutton_data.log.store import Log
 from redbutton_data.spaces import Space
 
 _STOPS = """
-SELECT uuid, source, episode, shown_step, applied_episode, applied_step, is_label, stops.operator,
-    console_uuid, pressed_at, reason, retractions.stop IS NOT NULL
-FROM stops LEFT JOIN retractions ON retractions.stop = stops.uuid
-WHERE stops.session = ? AND episode = ? ORDER BY pressed_at, shown_step, uuid
+SELECT uuid, source, episode, shown_step, applied_episode, applied_step, is_label, operator,
+    console_uuid, pressed_at, reason, EXISTS (SELECT 1 FROM retractions WHERE stop = uuid)
+FROM stops WHERE session = ? AND episode = ? ORDER BY pressed_at, shown_step, uuid
+"""
+_RETRACTIONS = """
+SELECT stop, retractions.operator FROM stops JOIN retractions ON stop = uuid
+WHERE stops.session = ? AND episode = ? AND is_label
+"""
+_LAST_FRAMES = """
+SELECT console, max(step) FROM frames WHERE session = ? AND episode = ? AND watched GROUP BY console
 """
 _STEPS = """
 SELECT step, observation, action, reward FROM steps WHERE session = ? AND episode = ? ORDER BY step
@@ -80,11 +86,11 @@ class SessionReader:
         columns = ", ".join(EpisodeRow._fields).replace("task_return", "coalesce(task_return, 0)")
         rows = log.query(f"SELECT {columns} FROM episodes WHERE session = ? ORDER BY 1", self.key)
         self.episodes = {row[0]: EpisodeRow(*row) for row in rows}
-        self._consoles: dict[int, tuple[str, str]] = {}
+        self._consoles: dict[int, ConsoleRow] = {}
 
     def events(self, kind: str) -> list[str]:
         """The JSON of each event of that kind, oldest first."""
-        sql = "SELECT detail FROM events WHERE session = ? AND kind = ? ORDER BY logged_at"
+        sql = "SELECT detail FROM events WHERE session = ? AND kind = ? ORDER BY logged_at, detail"
         return [detail for (detail,) in self.log.query(sql, self.key, kind)]
 
     def stops(self, episode: int) -> list[Stop]:
@@ -95,7 +101,7 @@ class SessionReader:
         try:
             ((encoded,),) = self.log.query(sql, self.key, episode, step)
             return scenes.decode_snapshot(encoded)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, msgspec.DecodeError) as error:
             raise self._damaged(episode, error) from error
 
     def _damaged(self, episode: int, error: Exception) -> RedbuttonError:
@@ -122,47 +128,69 @@ class SessionReader:
         except (TypeError, ValueError) as error:
             raise self._damaged(episode, error) from error
 
-    def _console(self, number: int) -> tuple[str, str]:
+    def _console(self, number: int) -> ConsoleRow:
         if number not in self._consoles:
-            sql = "SELECT uuid, operator FROM consoles WHERE session = ? AND console = ?"
-            (self._consoles[number],) = self.log.query(sql, self.key, number)
+            columns = ", ".join(ConsoleRow._fields)
+            sql = f"SELECT {columns} FROM consoles WHERE session = ? AND console = ?"
+            with self.log.decoding():
+                (row,) = self.log.query(sql, self.key, number) or [()]
+                self._consoles[number] = ConsoleRow(*row)
         return self._consoles[number]
 
+    def _saw_the_end(self, episode: int, console: ConsoleRow, last_step: int) -> bool:
+        """Whether the last frame stayed up for a press. The replay holds every episode's."""
+        if console.afterwards:
+            return True  # It records a watch without a press only at the end.
+        return self.ended_by_itself(episode) and last_step == self.episodes[episode].steps
+
+    def verdicts(self, episode: int) -> dict[str, bool]:
+        """For each operator who judged the episode, whether they objected to it.
+
+        Only they can withdraw their own objection. To retract someone else's is to let it pass.
+        """
+        labels = [stop for stop in self.stops(episode) if stop.is_label]
+        retractions = set(self.log.query(_RETRACTIONS, self.key, episode))
+        makers = {stop.uuid: stop.operator for stop in labels}
+        verdicts = {name: False for stop, name in retractions if name != makers[stop]}
+        for number, last_step in self.log.query(_LAST_FRAMES, self.key, episode):
+            console = self._console(number)
+            pressed = any(stop.console == console.uuid for stop in labels)
+            if not pressed and self._saw_the_end(episode, console, last_step):
+                verdicts[console.operator] = False
+        upheld = (stop for stop in labels if (stop.uuid, stop.operator) not in retractions)
+        return dict(sorted((verdicts | {stop.operator or "": True for stop in upheld}).items()))
+
     def watches(self, episode: int, stretches: list[Stretch] | None = None) -> list[Watch]:
-        """What each console showed of the episode, and each exact mark in it.
+        """What a fit learns from: what each console showed, and each operator's earliest mark.
 
         An episode that a trigger, another operator or a retracted press ended counts only up to
-        its last frame: the operator may have been about to press. A stop that was added afterwards
-        overrules those who watched and did not press.
+        its last frame: the operator may have been about to press. A mark is a correction made at
+        leisure, so it overrules those who watched and did not press.
         """
         frames, stops = self.log.query(_FRAMES, self.key, episode), self.stops(episode)
-        marks = [stop for stop in stops if stop.stands and stop.pressed_at is None]
+        marks: dict[str, Stop] = {}
+        for stop in (stop for stop in stops if stop.stands and stop.pressed_at is None):
+            marks.setdefault(stop.operator or "", stop)
         if not frames and not marks:
             return []
         stretches = self.stretches(episode) if stretches is None else stretches
         watches = []
-        for console, group in itertools.groupby(frames, lambda frame: frame[0]):
-            uuid, operator = self._console(console)
+        for number, group in itertools.groupby(frames, lambda frame: frame[0]):
+            console = self._console(number)
             _, steps, times = map(np.array, zip(*group, strict=True))
-            own = [stop for stop in stops if stop.console == uuid and stop.is_label]
+            own = [stop for stop in stops if stop.console == console.uuid and stop.is_label]
             # After a crash a press can outlive the frames that led to it.
             press = next((s for s in own if s.stands and s.shown_step in steps), None)
             until = float(times[-1] if not press or press.pressed_at is None else press.pressed_at)
-            if (
-                not own
-                and self.ended_by_itself(episode)
-                and steps[-1] == self.episodes[episode].steps
-            ):
+            if not own and self._saw_the_end(episode, console, steps[-1]):
                 until += self.info.hold_seconds
-            watches += _watch(operator, stretches, steps, times, until, press is not None)
-        if any(stop.stands and stop.source == "relabelled" for stop in stops):
-            watches = [watch for watch in watches if watch.pressed]
-        for mark in marks[:1]:
+            if press or not marks:
+                watches += _watch(console.operator, stretches, steps, times, until, bool(press))
+        for name, mark in marks.items():
             for stretch in (s for s in stretches if s.first_step <= mark.shown_step <= s.last_step):
                 steps = np.arange(stretch.first_step, stretch.last_step + 1)
                 times = steps * np.float64(self.info.step_seconds)
                 until = mark.shown_step * self.info.step_seconds
-                name = mark.operator or ""
                 watches += _watch(name, [stretch], steps, times, until + EXACT_DELAY, True, True)
         return watches
 
@@ -174,6 +202,7 @@ class SessionReader:
         """Whether it ended by itself, drew no press, and is stored whole in `stretch`."""
         return (
             self.ended_by_itself(episode)
+            and not self.episodes[episode].evaluation
             and (stretch.first_step, stretch.last_step) == (0, self.episodes[episode].steps)
             and not any(stop.stands for stop in self.stops(episode))
             and bool(np.isfinite(stretch.trajectory.states).all())
@@ -181,9 +210,10 @@ class SessionReader:
 
     def empty_dataset(self) -> Dataset:
         info, checks = self.info, defaultdict[str, list[float]](list)
-        for detail in self.events("reaction_check"):
-            check = msgspec.json.decode(detail, type=_ReactionCheck)
-            checks[check.operator] += check.seconds
+        with self.log.decoding():
+            for detail in self.events("reaction_check"):
+                check = msgspec.json.decode(detail, type=_ReactionCheck)
+                checks[check.operator] += check.seconds
         spaces = (info.observation_space, info.env_id, info.action_space)
         return Dataset(*spaces, reaction_checks=dict(checks), sources=[f"session {info.uuid}"])
 

@@ -32,6 +32,11 @@ class SessionInfo(msgspec.Struct, frozen=True):
     def demonstrated(self) -> bool:
         return DEMONSTRATOR in self.settings
 
+    @property
+    def order(self) -> tuple[str, str]:
+        """Sorts sessions oldest first, and alike in every log."""
+        return self.started_at, self.uuid
+
     def folder_beside(self, log: Path) -> Path:
         """Where this session's policy, triggers and films go."""
         return log.parent / re.sub(
@@ -46,6 +51,8 @@ class EpisodeRow(NamedTuple):
     steps: int
     task_return: float
     ending: Ending
+    evaluation: bool = False
+    """Whether the finished policy played it. Its steps are not training steps."""
 
 
 class StepRow(NamedTuple):
@@ -64,6 +71,8 @@ class ConsoleRow(NamedTuple):
     uuid: str
     operator: str
     simulated: bool
+    afterwards: bool = False
+    """Whether it was the replay, on which someone supervised a recorded episode."""
 
 
 class FrameRow(NamedTuple):

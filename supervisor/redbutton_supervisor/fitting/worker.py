@@ -1,31 +1,35 @@
-"""The process that fits a running session's presses: `worker LOG SESSION NICENESS`.
+"""The process that fits a running session's presses: `worker LOG SESSION NICENESS PARENT`.
 
-It prints the trigger, or exits with the reason that there is none.
+It prints the trigger. If the presses support none, it says why and exits with `NO_TRIGGER`.
 """
 
 import os
 import sys
 
-from redbutton_supervisor.orphans import die_with
+from redbutton_supervisor.processes import die_with
+
+NO_TRIGGER = 3
 
 
-def main(path: str, uuid: str, niceness: str) -> None:
-    die_with(os.getppid())
+def main(path: str, uuid: str, niceness: str, parent: str) -> None:
+    die_with(int(parent))
     if hasattr(os, "nice"):
         os.nice(int(niceness))  # Before the imports, which are half of the work.
     from redbutton_data.errors import RedbuttonError
-    from redbutton_data.log import Log
+    from redbutton_data.log import Log, sessions
     from redbutton_data.log.reading import SessionReader
     from redbutton_supervisor.fitting.fit import fit_trigger
 
     try:
         with Log(path) as log:
-            session = next(session for session in log.sessions() if session.uuid == uuid)
-            dataset = SessionReader(log, session).presses()
-        trigger = fit_trigger(dataset)
+            dataset = SessionReader(log, *sessions.choose(log, [uuid])).presses()
     except RedbuttonError as error:
         sys.exit(str(error))
-    sys.stdout.buffer.write(trigger.to_json())
+    try:
+        sys.stdout.buffer.write(fit_trigger(dataset).to_json())
+    except RedbuttonError as error:
+        print(error, file=sys.stderr)
+        sys.exit(NO_TRIGGER)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ class LinkClient:
 
     def send(self, message: protocol.ToTrainer) -> bool:
         """Send if the link is up. Whatever must arrive is resent by the caller."""
-        socket = self._frames if isinstance(message, protocol.WantFrame) else self._control
+        socket = self._frames if isinstance(message, protocol.BULK) else self._control
         try:
             socket.send(protocol.encode(message), zmq.NOBLOCK)
         except zmq.Again:

@@ -87,13 +87,14 @@ def withdraw(session: str) -> None:
 
 
 def _abandoned(invitation: Invitation) -> bool:
-    """Whether the trainer was killed before it could withdraw its invitation."""
+    """Whether the trainer was killed before it could withdraw its invitation.
+
+    The system accepts at once for a live one, however busy. Windows takes seconds to refuse.
+    """
     try:
         socket.create_connection((invitation.host, invitation.port), timeout=0.2).close()
-    except ConnectionRefusedError:
-        return True
     except OSError:
-        pass
+        return True
     return False
 
 

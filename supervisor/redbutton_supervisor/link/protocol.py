@@ -1,7 +1,8 @@
 """The messages of the link.
 
 On the wire a message is one frame: a version byte, then MessagePack. Frames travel on a
-connection of their own, one for each request, so that they neither queue nor delay a press.
+connection of their own, one for each request, so that they neither queue nor delay a press. So
+does the scene, in small parts.
 """
 
 from typing import Annotated, Literal, TypeVar
@@ -10,9 +11,9 @@ import msgspec
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import Ending, Source
-from redbutton_data.scenes import Scene, Snapshot
+from redbutton_data.scenes import Snapshot
 
-VERSION = 2
+VERSION = 3
 
 HEARTBEAT_SECONDS = 0.05
 LEASE_SECONDS = 0.5
@@ -23,7 +24,9 @@ BUTTON_DOWN = "button down"
 """The reason for the short pause that follows every press."""
 SLOWEST, FASTEST = 1 / 16, 16.0
 MOST_BYTES_TO_TRAINER = 1 << 20
-MOST_BYTES_TO_CONSOLE = 256 << 20
+MOST_BYTES_TO_CONSOLE = 32 << 20
+MOST_SCENE_BYTES = 250 << 20
+SCENE_PART_BYTES = 32 << 10
 MOST_FRAME_BYTES = 4 << 20
 MOST_FRAMES_UNDER_WAY = 16
 FRAMES = b"/frames"
@@ -74,6 +77,12 @@ class WantFrame(Message, frozen=True):
     """How many may be under way."""
 
 
+class WantScene(Message, frozen=True):
+    """Asks for the part of the encoded scene that starts at this byte."""
+
+    offset: Count
+
+
 class Hello(Message, frozen=True):
     """Asks for a `Status`, without joining as an operator."""
 
@@ -112,6 +121,13 @@ class HandOver(Message, frozen=True):
     even_without_trigger: bool = False
 
 
+class LeaveEvaluation(Message, frozen=True):
+    """Skips the rest of the evaluation, or else lets it run unwatched."""
+
+    operator: Name
+    skip: bool
+
+
 class ReactionCheck(Message, frozen=True):
     """How fast the operator reacted to flashes, as a prior for their delay."""
 
@@ -127,7 +143,16 @@ class Welcome(Message, frozen=True):
     learner: str
     advice: str
     log: str
-    scene: Scene
+    copies: int = 1
+    """How many of the task the learner runs, of which one is shown."""
+
+
+class ScenePart(Message, frozen=True):
+    digest: bytes
+    """Of the whole. A trainer that resumes may have another model."""
+    size: Annotated[int, msgspec.Meta(ge=1, le=MOST_SCENE_BYTES)]
+    offset: Count
+    data: bytes
 
 
 class TriggerSummary(msgspec.Struct, frozen=True):
@@ -136,6 +161,10 @@ class TriggerSummary(msgspec.Struct, frozen=True):
     """On a grid, the cells that it stops in."""
     unfamiliar_share: float = 0.0
     """Of the latest glimpses, those unlike any state that was watched."""
+
+    @property
+    def lifted(self) -> bool:
+        return not self.words
 
 
 class Agreement(msgspec.Struct, frozen=True):
@@ -179,6 +208,8 @@ class Status(Message, frozen=True):
     failure: str | None = None
     others: tuple[str, ...] = ()
     """The other operators who are watching."""
+    evaluation: tuple[int, int] | None = None
+    """Once training is over: the evaluation's episodes that have started, and all of them."""
 
 
 class CurvePoint(msgspec.Struct, frozen=True, array_like=True):
@@ -241,8 +272,11 @@ class Frame(Message, frozen=True):
     unfamiliar: bool = False
 
 
-ToTrainer = Heartbeat | WantFrame | Hello | Press | Undo | SetSpeed | HandOver | ReactionCheck
-ToConsole = Welcome | Status | Curve | Payoff | Saved | NotSaved | Frame
+_Command = Press | Undo | SetSpeed | HandOver | LeaveEvaluation | ReactionCheck
+ToTrainer = Heartbeat | WantFrame | WantScene | Hello | _Command
+ToConsole = Welcome | ScenePart | Status | Curve | Payoff | Saved | NotSaved | Frame
+BULK = (WantFrame, Frame, WantScene, ScenePart)
+"""What travels on the second connection."""
 
 TO_TRAINER = msgspec.msgpack.Decoder[ToTrainer](ToTrainer)
 TO_CONSOLE = msgspec.msgpack.Decoder[ToConsole](ToConsole)

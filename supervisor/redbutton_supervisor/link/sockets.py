@@ -106,7 +106,7 @@ class TrainerSockets:
                 yield sender.removesuffix(protocol.FRAMES), message
 
     def send(self, console: bytes, message: protocol.ToConsole) -> None:
-        connection = console + protocol.FRAMES * isinstance(message, protocol.Frame)
+        connection = console + protocol.FRAMES if isinstance(message, protocol.BULK) else console
         self._router.send_multipart([connection, protocol.encode(message)])
 
     def close(self) -> None:

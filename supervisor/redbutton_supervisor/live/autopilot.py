@@ -12,9 +12,8 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import Ending
 from redbutton_supervisor.link.protocol import Mode, TriggerSummary
 from redbutton_supervisor.live.handover import HandOver
-from redbutton_supervisor.live.history import History
 from redbutton_supervisor.live.session import Session
-from redbutton_supervisor.triggers.guard import Guard, Schedule
+from redbutton_supervisor.triggers.guard import RESTORED, Guard, Schedule
 from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_supervisor.triggers.watchdog import Watchdog, cuts_off_goal
 
@@ -42,32 +41,34 @@ class Autopilot:
         env: gym.Env[Any, Any],
         session: Session,
         hand_over: HandOver,
-        given: Trigger | None,
         schedule: Schedule,
         on_stall: OnStall,
         patience: int,
     ) -> None:
-        self.given = given
+        given = self.given = session.triggers.given.trigger if session.triggers.given else None
         self.somebody_there: Callable[[], bool] = bool
         self._env, self._session, self._hand_over = env, session, hand_over
         self._schedule, self._on_stall, self._patience = schedule, on_stall, patience
         self.guards = [self._guard(given)] if given else []
-        self._mode: Mode | None = None
+        self._followed: tuple[Mode, Trigger | None] | None = None
         self._watchdog: Watchdog | None = None
         self._alarm: str | None = None
         self._unfamiliar: deque[bool] = deque(maxlen=_GLIMPSES_COUNTED)
 
-    def carry_on_from(self, history: History) -> None:
+    def carry_on(self) -> None:
         """Put the triggers back as far as their schedules and any stalls had loosened them."""
-        self._follow_mode()
-        standing = [history.given, history.fitted if history.handed_over else None]
-        for guard, (_, since, share) in zip(self.guards, filter(None, standing), strict=False):
-            guard.steps = self._session.steps - since
-            guard.loosen(share, "as before resuming")
+        self.follow_mode()
+        triggers = self._session.triggers
+        for guard in self.guards:
+            enforced = triggers.given if guard.original is self.given else triggers.fitted
+            assert enforced is not None
+            guard.steps = self._session.steps - enforced.since
+            guard.loosen(enforced.share, RESTORED)
         self._alarm = self._goal_alarm() if self._watchdog else None
 
     def _guard(self, trigger: Trigger) -> Guard:
-        log = functools.partial(self._session.event, "loosen", fitted=trigger is not self.given)
+        fitted = trigger is not self.given
+        log = functools.partial(self._session.trigger_event, "loosen", fitted=fitted)
         return Guard(trigger, self._schedule, lambda share, why: log(share=share, why=why))
 
     def start_episode(self) -> None:
@@ -75,16 +76,20 @@ class Autopilot:
             guard.start_episode()
 
     def before_step(self) -> None:
-        """Follow a hand-over or a take-back, and act on an alarm."""
-        self._follow_mode()
+        """Act on an alarm."""
+        self.follow_mode()
         while self._alarm:
             self._answer(self._alarm)
 
-    def _follow_mode(self) -> None:
+    def _current(self) -> tuple[Mode, Trigger | None]:
+        """The mode, and the fitted trigger if it has the button."""
         mode = self._session.gate.mode
-        if mode != self._mode:
-            self._mode = mode
-            fitted = self._hand_over.fitted if mode == "automatic" else None
+        return mode, self._hand_over.fitted if mode == "automatic" else None
+
+    def follow_mode(self) -> None:
+        """Follow a hand-over or a take-back, or several since the last step."""
+        if (current := self._current()) != self._followed:
+            mode, fitted = self._followed = current
             added = [self._guard(fitted)] if fitted else []
             self.guards = self.guards[: self.given is not None] + added
             self._unfamiliar.clear()
@@ -106,6 +111,7 @@ class Autopilot:
             for guard in self.guards:
                 guard.loosen(guard.share + _LOOSEN_BY, alarm)
             session.notify("problem", f"{alarm}, so it was loosened")
+            session.save_trigger()
             self._alarm = self._goal_alarm()
         elif self._on_stall == "continue":
             session.notify("problem", alarm)
@@ -117,7 +123,7 @@ class Autopilot:
 
     def after_step(self, reward: float, ending: Ending | None) -> None:
         if self._watchdog is not None:
-            self._alarm = self._watchdog.observe(reward, ending)
+            self._alarm = self._watchdog.observe(reward, ending) or self._alarm
 
     def glimpse_is_unfamiliar(self, state: NDArray[Any]) -> bool:
         unfamiliar = any(guard.original.unfamiliar(state[None])[0] for guard in self.guards)
@@ -126,17 +132,15 @@ class Autopilot:
 
     @property
     def summary(self) -> TriggerSummary | None:
-        mode, guards = self._session.gate.mode, self.guards
-        triggers = [guard.trigger for guard in guards]
-        if mode != "finished" and mode != self._mode:  # Training has yet to take its next step.
-            fitted = self._hand_over.fitted if mode == "automatic" else None
+        mode, fitted = current = self._current()
+        triggers = [guard.trigger for guard in self.guards]
+        if mode != "finished" and current != self._followed:  # Training has yet to take a step.
             triggers = triggers[: self.given is not None] + ([fitted] if fitted else [])
         if not triggers:
             return None
         glimpses = self._unfamiliar.copy()
         return TriggerSummary(
-            tuple(line for trigger in triggers for line in trigger.words)
-            or ("nowhere: it is lifted",),
+            tuple(line for trigger in triggers for line in trigger.words),
             tuple(cell for trigger in triggers for cell in trigger.cells),
             sum(glimpses) / max(1, len(glimpses)),
         )

@@ -1,13 +1,19 @@
 """Fitting the session's presses in a worker process."""
 
+import os
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from redbutton_data.errors import RedbuttonError
+from redbutton_data.errors import RedbuttonError, whereabouts
+from redbutton_supervisor.fitting import worker
+from redbutton_supervisor.processes import start_module
 from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
+
+
+class NoTrigger(RedbuttonError):
+    """The fit ran to its end, and the presses support no trigger."""
 
 
 class Fitter:
@@ -28,7 +34,7 @@ class Fitter:
         self._arguments = (str(log), session)
         self._prepare = prepare
         self._done = done
-        self._niceness = 19 if background else 0  # The picture and the learner come first.
+        self._niceness = 10 if background else 0  # The picture and the learner come first.
         self._worker: subprocess.Popen[bytes] | None = None
         self._thread: threading.Thread | None = None
 
@@ -43,23 +49,26 @@ class Fitter:
     def _run(self) -> None:
         try:
             result: Trigger | RedbuttonError = self._fit()
-        except (RedbuttonError, OSError) as error:
-            result = RedbuttonError(str(error))
+        except RedbuttonError as error:
+            result = error
+        except Exception as error:  # Whoever waits for the fit must hear of it.
+            result = RedbuttonError(whereabouts(error))
         self._done(result)
 
     def _fit(self) -> Trigger:
         self._prepare()
-        command = [sys.executable, "-P", "-m", "redbutton_supervisor.fitting.worker"]
-        worker = self._worker = subprocess.Popen(
-            [*command, *self._arguments, str(self._niceness)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+        arguments = (*self._arguments, str(self._niceness), str(os.getpid()))
+        process = self._worker = start_module(
+            worker.__name__, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )
-        output, errors = worker.communicate()
-        if worker.returncode:
-            lines = errors.decode(errors="replace").splitlines()
-            raise RedbuttonError(lines[-1] if lines else "the fit was interrupted")
+        output, errors = process.communicate()
+        cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        if process.returncode == worker.NO_TRIGGER:
+            raise NoTrigger(cause)
+        if process.returncode < 0:
+            cause = f"it was killed by signal {-process.returncode}, perhaps for lack of memory"
+        if process.returncode:
+            raise RedbuttonError(cause or f"it ended with code {process.returncode}")
         return parse_trigger(output, "the fitted trigger")
 
     def close(self) -> None:

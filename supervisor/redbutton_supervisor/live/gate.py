@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Mode
 
 _LONGEST_SLEEP = 0.1
@@ -30,7 +31,8 @@ class Gate:
         self.real_time = real_time
         self._lease = 0.0
         self._due = 0.0
-        self.ended = False
+        self.ending: BaseException | None = None
+        """What the training thread is to raise."""
 
     @property
     def period(self) -> float:
@@ -51,9 +53,13 @@ class Gate:
         with self.lock:
             self._changed.notify_all()
 
-    def end(self) -> None:
-        """Make the training thread raise `TrainingEnded`. Safe in a signal handler."""
-        self.ended = True
+    def end(self, fault: RedbuttonError | None = None) -> None:
+        """Make the training thread raise `fault` or `TrainingEnded`. Safe in a signal handler."""
+        self.ending = self.ending or fault or TrainingEnded()
+
+    def check(self) -> None:
+        if self.ending:
+            raise self.ending
 
     def schedule_step(self) -> None:
         """Set the next step one period after the last, so that the learner's time counts."""
@@ -66,7 +72,8 @@ class Gate:
 
     def wait(self, cancelled: Callable[[], bool] = bool) -> None:
         """With `lock` held, block until the next step is allowed or `cancelled` says so."""
-        while not self.ended:
+        while True:
+            self.check()
             if self.mode == "automatic" or cancelled():
                 return
             now = time.monotonic()
@@ -74,4 +81,3 @@ class Gate:
                 return
             early = self._due - now
             self._changed.wait(early if 0 < early < _LONGEST_SLEEP else _LONGEST_SLEEP)
-        raise TrainingEnded

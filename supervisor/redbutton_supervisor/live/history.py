@@ -1,28 +1,19 @@
 """What the log holds of a session that is being resumed."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from redbutton_data.log import Log
 from redbutton_data.log.rows import ConsoleRow, EpisodeRow, StopRow
 from redbutton_supervisor.stop_reward import MEASURED_STEPS
-from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
+from redbutton_supervisor.triggers.in_force import TriggersInForce
 
 _EVENTS = """
-SELECT total_steps, kind, detail FROM events WHERE session = ? AND kind IN
-('trigger', 'hand_over', 'take_back', 'call_back', 'loosen', 'stop_reward', 'attention', 'resumed')
-ORDER BY rowid
+SELECT total_steps, kind, detail FROM events WHERE session = ? AND kind IN ('fitting', 'fit_failed',
+    'no_trigger', 'hand_over', 'take_back', 'call_back', 'stop_reward', 'attention', 'resumed')
+ORDER BY logged_at
 """
-
-
-class Standing(NamedTuple):
-    """A trigger that is in force."""
-
-    trigger: Trigger
-    since: int
-    """By the session's steps."""
-    share: float = 0.0
 
 
 def _rows(log: Log, kind: Any, table: str, key: int, condition: str = "") -> list[Any]:
@@ -43,32 +34,29 @@ class History:
         self.retracted = {
             stop for (stop,) in log.query("SELECT stop FROM retractions WHERE session = ?", key)
         }
-        self.given: Standing | None = None
-        self.fitted: Standing | None = None
+        self.triggers = TriggersInForce.read(log, key)
         self.handed_over = False
         """Whether the button is with a trigger, or with nobody, at the end."""
+        self.fitting = False
+        """Whether it ended during a hand-over's fit."""
         self.budget_spent = False
         self.stop_reward: float | None = None
         self.watched_seconds = 0.0
         self.resumes = 0
-        for steps, kind, detail in log.query(_EVENTS, key):
-            self._take(steps, kind, msgspec.json.decode(detail))
+        latest = "SELECT coalesce(max(logged_at), 0) FROM events WHERE session = ?"
+        self.last_event_at: float = log.query(latest, key)[0][0]
+        with log.decoding():
+            for steps, kind, detail in log.query(_EVENTS, key):
+                self._take(steps, kind, msgspec.json.decode(detail))
 
     def _take(self, steps: int, kind: str, detail: dict[str, Any]) -> None:
-        stored = detail.get("trigger")
-        trigger = stored and parse_trigger(msgspec.json.encode(stored), "the session's trigger")
         match kind:
-            case "trigger" if trigger:
-                self.given = Standing(trigger, steps)
+            case "fitting" | "fit_failed" | "no_trigger":
+                self.fitting = kind == "fitting"
             case "hand_over":
-                self.fitted = Standing(trigger, steps) if trigger else None
-                self.handed_over = self.budget_spent = True
+                self.fitting, self.handed_over, self.budget_spent = False, True, True
             case "take_back" | "call_back":
                 self.handed_over = False
-            case "loosen" if detail.get("fitted") and self.fitted:
-                self.fitted = self.fitted._replace(share=detail["share"])
-            case "loosen" if self.given:
-                self.given = self.given._replace(share=detail["share"])
             case "stop_reward" if steps >= MEASURED_STEPS - 1:  # An earlier one may be unsettled.
                 self.stop_reward = detail["value"]
             case "attention":

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 
 from redbutton_data.log import Log
 from redbutton_data.log.rows import Row
@@ -11,8 +12,9 @@ from redbutton_data.log.sessions import writing
 class Recorder:
     """Any thread may add rows and any may flush. Rows that fail to save wait for the next try."""
 
-    def __init__(self, log: Log, session: int) -> None:
-        self.log = log
+    def __init__(self, log: Log, session: int, close: Callable[[], None]) -> None:
+        """`close` lets go of the log and the session."""
+        self.log, self.close = log, close
         self._session = session
         self._waiting: deque[Row] = deque()
         self._writing = threading.Lock()

@@ -1,7 +1,7 @@
 """The link thread: it answers consoles and saves presses whatever the learner is doing."""
 
 import contextlib
-import math
+import hashlib
 import sys
 import threading
 import time
@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from redbutton_data.errors import RedbuttonError
+from redbutton_data.errors import RedbuttonError, whereabouts
 from redbutton_data.log.rows import FrameRow
 from redbutton_supervisor.link import invitations, protocol
 from redbutton_supervisor.link.sockets import TrainerSockets
@@ -48,8 +48,6 @@ class _Console:
     curve_at: float = 0.0
     curve_episode: int = -1
     payoff: protocol.Payoff | None = None
-    welcomed_at: float = -math.inf
-    welcome_patience: float = 0.5
 
 
 class LinkServer:
@@ -61,6 +59,7 @@ class LinkServer:
         autopilot: Autopilot,
         shadow: Shadow,
         welcome: protocol.Welcome,
+        scene: bytes,
     ) -> None:
         self._session = session
         self._hand_over = hand_over
@@ -69,6 +68,7 @@ class LinkServer:
         self._heard_at = -_FORGET_SECONDS
         autopilot.somebody_there = lambda: time.monotonic() < self._heard_at + _PRESENT_SECONDS
         self._welcome = welcome
+        self._scene, self._scene_digest = scene, hashlib.blake2b(scene, digest_size=8).digest()
         self._consoles: dict[bytes, _Console] = {}
         self._frame: protocol.Frame | None = None
         self._captured: deque[tuple[int, float]] = deque(maxlen=2048)
@@ -118,9 +118,9 @@ class LinkServer:
                 if session.gate.mode != "automatic":
                     session.flush_if_due()
             self._take_leave()
-        except BaseException:
-            session.gate.end()  # Nobody could press any more.
-            raise
+        except BaseException as error:  # Nobody could press any more.
+            cause = f"the link to the console crashed with {whereabouts(error)}; please report it"
+            session.gate.end(RedbuttonError(cause))
         finally:
             self._sockets.close()
 
@@ -145,6 +145,10 @@ class LinkServer:
                     self._heartbeat(name, message)
                 case protocol.WantFrame() if name in self._consoles:
                     self._consoles[name].feed.ask(message, time.monotonic())
+                case protocol.WantScene(offset):
+                    data = self._scene[offset : offset + protocol.SCENE_PART_BYTES]
+                    whole = (self._scene_digest, len(self._scene))
+                    self._sockets.send(name, protocol.ScenePart(*whole, offset, data))
                 case protocol.Hello(clock):
                     self._sockets.send(name, self._status(_Console(), clock))
                 case protocol.Press() if message.session == self._welcome.session:
@@ -157,6 +161,8 @@ class LinkServer:
                     self._session.event("speed", speed=speed)
                 case protocol.HandOver(even_without_trigger):
                     self._hand_over.start(even_without_trigger)
+                case protocol.LeaveEvaluation(operator, skip):
+                    self._session.leave_evaluation(operator, skip=skip)
                 case protocol.ReactionCheck(operator, seconds):
                     self._session.event("reaction_check", operator=operator, seconds=seconds)
 
@@ -184,9 +190,7 @@ class LinkServer:
             session.recorder.add(
                 FrameRow(number, shown.episode, shown.step, shown.shown_at, shown.watched)
             )
-        if not beat.welcomed and now > console.welcomed_at + console.welcome_patience:
-            # A large model on a slow link must not be sent again while it is under way.
-            console.welcomed_at, console.welcome_patience = now, 2 * console.welcome_patience
+        if not beat.welcomed:
             self._sockets.send(name, self._welcome)
         self._send_status(name, console, beat.clock)
         if now >= console.curve_at and console.curve_episode != session.episode.number:
@@ -203,7 +207,7 @@ class LinkServer:
         self._sockets.send(name, status)
 
     def _status(self, console: _Console, echo: float) -> protocol.Status:
-        session, now = self._session, time.monotonic()
+        session, now, evaluation = self._session, time.monotonic(), self._session.evaluation
         return protocol.Status(
             echo=echo,
             clock=now,
@@ -224,6 +228,7 @@ class LinkServer:
             results=session.results,
             failure=session.failure,
             others=tuple(sorted(self._attending(now) - {console.operator})),
+            evaluation=(evaluation.started, evaluation.episodes) if evaluation else None,
         )
 
     def _stale(self, console: _Console, now: float) -> bool:

@@ -37,11 +37,13 @@ from redbutton_supervisor.link.protocol import (
     Undo,
 )
 from redbutton_supervisor.live.curve import ReturnCurve
+from redbutton_supervisor.live.evaluation import Evaluation, EvaluationSkipped
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.gate import Gate
 from redbutton_supervisor.live.history import History
 from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.stop_wrapper import OtherEpisode
+from redbutton_supervisor.triggers.in_force import TriggersInForce
 from redbutton_supervisor.triggers.trigger import Trigger
 
 HOLD_AFTER_PRESS_SECONDS = 0.35
@@ -63,6 +65,7 @@ class _Snapshots(NamedTuple):
 class Episode:
     number: int
     first_step: int
+    evaluation: bool = False
     begun: int = 0
     """Actions started; one more than `steps` while the environment is stepping."""
     steps: int = 0
@@ -75,12 +78,12 @@ class Episode:
     pressed_at: float = 0.0
 
     def row(self) -> EpisodeRow:
-        ending = self.ending or "unfinished"
-        return EpisodeRow(self.number, 0, self.first_step, self.steps, self.task_return, ending)
+        summary = (self.first_step, self.steps, self.task_return, self.ending or "unfinished")
+        return EpisodeRow(self.number, 0, *summary, self.evaluation)
 
 
 class Session:
-    """One run. Every stop, whoever makes it, is latched and recorded here."""
+    """One run. Every stop is latched and recorded here. The counts leave out the evaluation."""
 
     def __init__(
         self, info: SessionInfo, recorder: Recorder, gate: Gate, capture: Capture, keep_all: bool
@@ -98,6 +101,10 @@ class Session:
         self.watched_seconds = 0.0
         self.labels: set[str] = set()
         """The presses that stand as labels."""
+        self.triggers = TriggersInForce()
+        self.trigger_path = info.folder_beside(recorder.log.path) / "trigger.json"
+        self.trigger_saved = False
+        self.evaluation: Evaluation | None = None
         self.notice: Notice | None = None
         self.payoff: Payoff | None = None
         self.results: tuple[str, ...] = ()
@@ -110,7 +117,8 @@ class Session:
         self._consoles: dict[str, int] = {}
         self._lead_up: deque[StepRow] = deque(maxlen=int(_LEAD_UP_SECONDS / info.step_seconds) + 2)
         self._attention: dict[str, float] = defaultdict(float)
-        self._frames = 0
+        self._frames = self.next_episode = 0
+        self._event_at = 0.0
         self._glimpse_at = 0.0
         self._flush_at = 0.0
         self._saved_episode: EpisodeRow | None = None
@@ -121,13 +129,16 @@ class Session:
         self._presses = {press.uuid: press for press in presses}
         self.labels = {press.uuid for press in presses if press.is_label} - history.retracted
         pressed = {self._presses[label].episode for label in self.labels}
-        for row in history.episodes:
+        evaluated = {row.episode for row in history.episodes if row.evaluation}
+        for row in (row for row in history.episodes if not row.evaluation):
             self.steps += row.steps
             marks = int(row.episode in pressed), int(row.episode in by_trigger)
             self.curve.add(CurvePoint(self.steps, 1, row.task_return or 0.0, *marks))
         named = [row.episode for row in history.episodes] + [press.episode for press in presses]
-        self.episodes = 1 + max(named, default=-1)
-        self.stops = sum(stop.applied_step is not None for stop in history.stops)
+        self.next_episode = 1 + max(named, default=-1)
+        self.episodes = self.next_episode - len(evaluated)
+        self.stops = len({stop.applied_episode for stop in history.stops} - {None} - evaluated)
+        self.triggers, self._event_at = history.triggers, history.last_event_at
         self.automatic_stops, self.watched_seconds = len(by_trigger), history.watched_seconds
         self._consoles = {console.uuid: console.console for console in history.consoles}
         self._frames = (history.resumes + 1) << 40  # Above any that a console has from before.
@@ -139,21 +150,55 @@ class Session:
                 if self.episode.ending is None:
                     self.episode.ending = "unfinished"
                     self.gate.hold(self.info.hold_seconds)
-                self.gate.wait()
+                self._wait()
+
+    def _wait(self, until_stop: bool = False) -> None:
+        def stopped() -> bool:
+            return until_stop and self.episode.stop is not None
+
+        evaluation = self.evaluation
+        if evaluation is None:
+            self.gate.wait(stopped)
+            return
+        self.gate.wait(lambda: stopped() or evaluation.skipped)
+        if evaluation.skipped and not stopped():
+            raise EvaluationSkipped
+
+    def start_evaluation(self, episodes: int, step_limit: int) -> None:
+        """Later episodes are the evaluation. A person who has the button keeps it."""
+        with self.gate.lock:
+            self.wait_for_next_episode()  # And for a hand-over that is under way.
+            self.evaluation = Evaluation(episodes, step_limit)
+            if not self.gate.real_time:
+                self.gate.set_mode("automatic")
+            self.event("evaluation", episodes=episodes, watched=self.gate.mode == "watching")
+
+    def leave_evaluation(self, operator: str, *, skip: bool) -> None:
+        """Skip the rest of it, or let that run unwatched."""
+        with self.gate.lock:
+            if self.evaluation is None or self.gate.mode == "finished":
+                return
+            self.evaluation.skipped |= skip
+            self.event("evaluation_skipped" if skip else "evaluation_unwatched", operator=operator)
+            self.gate.set_mode(self.gate.mode if skip else "automatic")
 
     def start_episode(self, state: NDArray[Any]) -> None:
         snapshots = self._snapshots(state)
         with self.gate.lock:
             self._close_episode()
-            self.episode = Episode(self.episodes, self.steps)
-            self.episodes += 1
+            self.episode = Episode(self.next_episode, self.steps, self.evaluation is not None)
+            self.next_episode += 1
+            if self.evaluation:
+                self.evaluation.started += 1
+            else:
+                self.episodes += 1
             self._lead_up.clear()
             self._record(state, None, None, snapshots)
 
     def begin_step(self) -> bool:
         """Wait for leave to act. False if the episode was stopped, and no action may start."""
         with self.gate.lock:
-            self.gate.wait(self._latched)
+            self._wait(until_stop=True)
             if self.episode.stop is None:
                 self.episode.begun += 1
             return self.episode.stop is None
@@ -171,7 +216,7 @@ class Session:
             episode = self.episode
             episode.steps += 1
             episode.task_return += reward
-            self.steps += 1
+            self.steps += not episode.evaluation
             if episode.ending is None and trigger_reason is not None:
                 self._latch(self._automatic_stop(episode.number, episode.steps, trigger_reason))
             episode.ending = episode.ending or ending
@@ -187,7 +232,8 @@ class Session:
         with self.gate.lock:
             self.steps += steps
             for actor, length, task_return, ending, reason in episodes:
-                number, first = self.episodes, max(0, self.steps - length)
+                number, first = self.next_episode, max(0, self.steps - length)
+                self.next_episode += 1
                 self.episodes += 1
                 self.recorder.add(EpisodeRow(number, actor, first, length, task_return, ending))
                 self.curve.add(CurvePoint(self.steps, 1, task_return, 0, int(reason is not None)))
@@ -199,14 +245,11 @@ class Session:
         """Wait out the pace, then read the latch."""
         with self.gate.lock:
             if self.episode.ending is None:
-                self.gate.wait(self._latched)
+                self._wait(until_stop=True)
             stop = self.episode.stop
         if self.on_frame is None or self.gate.mode == "automatic":
             self.flush_if_due()  # A busy training thread would starve the link thread's writes.
         return stop
-
-    def _latched(self) -> bool:
-        return self.episode.stop is not None
 
     def _snapshots(self, state: NDArray[Any]) -> _Snapshots:
         plain, picture = self._capture.snapshot(state), self._capture.picture
@@ -231,7 +274,8 @@ class Session:
         if len(encoded) > MOST_FRAME_BYTES:
             raise RedbuttonError(f"a frame of {len(encoded):,} bytes is over the limit of 4 MB")
         row = StepRow(episode.number, episode.steps, state.tobytes(), action, reward, encoded)
-        if watched or self._keep_all or episode.stop:
+        sampled = self.evaluation and self.evaluation.stores(state.nbytes + len(encoded))
+        if watched or self._keep_all or episode.stop or sampled:
             self.recorder.add(row)
         else:
             self._lead_up.append(row)
@@ -253,6 +297,7 @@ class Session:
         episode = self.episode
         if episode.number >= 0:
             self.recorder.add(episode.row())
+        if episode.number >= 0 and not episode.evaluation:
             automatic = episode.stop is not None and episode.stop.source == "trigger"
             pressed = episode.press is not None or (episode.stop is not None and not automatic)
             self.curve.add(
@@ -263,7 +308,7 @@ class Session:
         episode = self.episode
         episode.stop = stop._replace(applied_episode=episode.number, applied_step=episode.begun)
         episode.ending = "stopped"
-        self.stops += 1
+        self.stops += not episode.evaluation
         self.recorder.extend(self._lead_up)
         self._lead_up.clear()
         self.recorder.add(episode.stop)
@@ -285,7 +330,8 @@ class Session:
                 self.gate.set_mode("watching")
                 self.gate.hold(self.info.hold_seconds)
                 self.payoff = None
-                self.event("take_back", operator=press.operator)
+                kind = "evaluation_watched" if self.evaluation else "take_back"
+                self.event(kind, operator=press.operator)
             if press.round_trip is not None:
                 self.event("lag", press=press.id, round_trip=round(press.round_trip, 4))
             if press.is_label:
@@ -309,8 +355,9 @@ class Session:
         """Retract a press's label. False if that press has not arrived."""
         if undo.press not in self._presses:
             return False
-        self.labels.discard(undo.press)
-        self.recorder.add(spool.undo_row(undo))
+        if undo.press in self.labels:
+            self.labels.remove(undo.press)
+            self.recorder.add(spool.undo_row(undo))
         return True
 
     def console_number(self, console: str, operator: str, *, simulated: bool = False) -> int:
@@ -346,9 +393,27 @@ class Session:
             operator, seconds = self._attention.popitem()
             self.event("attention", operator=operator, seconds=round(seconds, 3))
 
-    def event(self, kind: str, **detail: object) -> None:
-        text = msgspec.json.encode(detail).decode()
-        self.recorder.add(EventRow(time.time(), self.steps, kind, text))
+    def event(self, kind: str, **detail: object) -> EventRow:
+        """Their times always rise, so that they give the order in any copy of the log."""
+        with self.gate.lock:
+            self._event_at = max(time.time(), self._event_at + 1e-6)
+            row = EventRow(self._event_at, self.steps, kind, msgspec.json.encode(detail).decode())
+            self.recorder.add(row)
+        return row
+
+    def trigger_event(self, kind: str, **detail: object) -> None:
+        """Log a change to the triggers in force."""
+        self.triggers.apply(*self.event(kind, **detail)[1:])
+
+    def save_trigger(self) -> None:
+        """Make the session's file hold what is in force. If that fails, the log still does."""
+        self.trigger_saved = False
+        if trigger := self.triggers.as_one():
+            try:
+                trigger.save(self.trigger_path)
+                self.trigger_saved = True
+            except RedbuttonError as error:
+                self.notify("problem", str(error))
 
     def notify(self, kind: NoticeKind, text: str) -> None:
         self.notice = Notice(self.notice.number + 1 if self.notice else 0, text, kind)

@@ -44,7 +44,8 @@ class Shadow:
         session = self._session
         if self._guard is not None:
             self._score(ended, self._guard.trigger)
-        watching, labels = session.gate.mode == "watching", set(session.labels)
+        watching = session.gate.mode == "watching" and session.evaluation is None
+        labels = set(session.labels)
         self._guard = Guard(self.trigger, Schedule()) if self.trigger and watching else None
         self.reason = self._fired_at = None
         news = len(labels) >= _FIRST_FIT_PRESSES and labels != self._fitted_labels

@@ -13,7 +13,7 @@ from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
 from redbutton_supervisor.fitting.presses import FEWEST_PRESSES, deal_folds
 from redbutton_supervisor.triggers.agreement import first_stop, verdict
-from redbutton_supervisor.triggers.trigger import Trigger
+from redbutton_supervisor.triggers.trigger import Trigger, combined
 
 _FOLDS = 5
 
@@ -62,10 +62,12 @@ def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]
     """For each fold: a trigger fitted as `trigger` was but without that fold, and the fold."""
     try:
         options = msgspec.convert(trigger.origin.get("options", {}), FitOptions)
+        count = msgspec.convert(trigger.origin.get("given_rules", 0), int)
     except msgspec.ValidationError as error:
         raise RedbuttonError(f"the trigger's origin is damaged: {error}") from error
-    if options.kind == "auto" and len(trigger.rules) == 1 and "presses" in trigger.origin:
-        options = FitOptions(trigger.rules[0].kind)
+    given, own = Trigger(None, trigger.space, trigger.rules[:count], {}), trigger.rules[count:]
+    if options.kind == "auto" and len(own) == 1 and "presses" in trigger.origin:
+        options = FitOptions(own[0].kind)
     folds, pairs = deal_folds([watch.pressed for watch in dataset.watches], _FOLDS), []
     for fold in range(_FOLDS):
         rest, held = (
@@ -81,9 +83,9 @@ def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]
             for out in (False, True)
         )
         try:
-            pairs.append((fit_trigger(rest, options), held))
-        except RedbuttonError:  # No trigger came of those episodes, so none of these is caught.
-            pairs.append((trigger.loosened(1), held))
+            pairs.append((combined(given, fit_trigger(rest, options)), held))
+        except RedbuttonError:  # No rule came of those episodes.
+            pairs.append((combined(given, trigger.loosened(1)), held))
     return pairs
 
 

@@ -10,6 +10,8 @@ from redbutton_supervisor.triggers.judging import Follower
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _STAGES = 20
+SCHEDULED, RESTORED = "as scheduled", "as before resuming"
+"""The reasons for loosening other than a stall."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Guard:
     def stops(self, before: Any, action: Any, state: Any) -> bool:
         """Whether the step from `before` to `state` is a stop."""
         if self._scheduled:
-            self.loosen(self._schedule.share(self.steps), "as scheduled")
+            self.loosen(self._schedule.share(self.steps), SCHEDULED)
         self.steps += 1
         self._follower = self._follower or self.trigger.follow(before)
         return self._follower.stops(state, action)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
-from redbutton_data.log.reading import SessionReader
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.judging import Follower, Judge
 from redbutton_supervisor.triggers.rules import (
@@ -185,17 +184,15 @@ def parse_trigger(data: bytes, name: str) -> Trigger:
         file = msgspec.json.decode(text, type=_Document)
         extras: dict[str, Any] = {"action_space": file.action_space, "familiar": file.familiar}
         return Trigger(file.env_id, file.observation_space, file.rules, file.origin, **extras)
-    except (ValueError, OverflowError, RecursionError) as error:
+    except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise RedbuttonError(f"{name} is not a usable trigger: {error}") from error
 
 
-def logged_trigger(reader: SessionReader) -> Trigger | None:
-    """The latest trigger that was in force in a session."""
-    for detail in reversed(reader.events("trigger") + reader.events("hand_over")):
-        stored = msgspec.json.decode(detail, type=dict[str, msgspec.Raw])["trigger"]
-        if bytes(stored) != b"null":
-            return parse_trigger(bytes(stored), f"the trigger in {reader.log.path}")
-    return None
+def combined(given: Trigger, fitted: Trigger) -> Trigger:
+    """Stops wherever either does. Its origin says how many of the first rules were given."""
+    origin = fitted.origin | {"given_rules": len(given.rules)}
+    extras: dict[str, Any] = {"action_space": fitted.action_space, "familiar": fitted.familiar}
+    return Trigger(fitted.env_id, fitted.space, given.rules + fitted.rules, origin, **extras)
 
 
 def load_trigger(path: str | Path) -> Trigger:

@@ -1,8 +1,6 @@
 """Running many trials, on this machine's cores or on Ray, and never the same one twice."""
 
 import contextlib
-import hashlib
-import inspect
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,15 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import joblib
 import msgspec
 from threadpoolctl import threadpool_limits
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_supervisor.describing import versions
-from redbutton_supervisor.orphans import die_with
+from redbutton_supervisor.processes import die_with
 from redbutton_trainer.cluster import ray_at
+from redbutton_trainer.experiments.keys import keys_of
 from redbutton_trainer.experiments.trial import Outcome, Trial, compiled_model, run_trial
 from redbutton_trainer.making import EnvRecipe, make_env
 
@@ -29,14 +26,6 @@ _Finished = Iterator[tuple[str, Outcome]]
 def _work(key: str, trial: Trial, recipe: EnvRecipe) -> tuple[str, Outcome]:
     recipe.register()
     return key, run_trial(trial)
-
-
-def _code_of(env: gym.Env[Any, Any]) -> bytes:
-    """Changes when the libraries or the environment's source do, which outdates an outcome."""
-    code = " ".join(versions().values()).encode()
-    with contextlib.suppress(OSError, TypeError):
-        code += Path(inspect.getfile(type(env.unwrapped))).read_bytes()
-    return hashlib.blake2b(code).digest()
 
 
 @dataclass
@@ -60,12 +49,8 @@ class Sweep:
     def run(self, trials: Sequence[Trial]) -> list[Outcome]:
         """The trials must all be of one task."""
         with make_env(trials[0].env_id, trials[0].env_args) as env:
-            code = _code_of(env)
+            keys = keys_of(trials, env)
             light = all(not t.presses and compiled_model(t, env) for t in _unlike(trials))
-        keys = [
-            hashlib.blake2b(code + msgspec.json.encode(trial, order="sorted")).hexdigest()[:32]
-            for trial in trials
-        ]
         waiting, outcomes = dict(zip(keys, trials, strict=True)), {}
         with self._opened() as store:
             for key in [key for key in waiting if key in self._made or not self.fresh]:
@@ -105,6 +90,11 @@ class Sweep:
         except (OSError, sqlite3.Error) as error:
             raise RedbuttonError(f"cannot keep finished runs in {self.store}: {error}") from error
         try:
+            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            if (names := {name for (name,) in tables}) and names != {"outcomes"}:
+                raise RedbuttonError(
+                    f"{self.store} is a log or another database; choose another --store"
+                )
             connection.execute("PRAGMA synchronous = OFF")  # They can be run again.
             connection.execute(_SCHEMA)
             yield connection

@@ -55,6 +55,8 @@ class Learner(Protocol):
     hyperparameters: dict[str, Any]
     suffix: str
     """Of its policy file."""
+    copies: int = 1
+    """How many of the task it runs, with the one that it is given."""
 
     def learn(self, env: gym.Env[Any, Any], steps: int, tick: Tick = bool, done: int = 0) -> None:
         """Take the steps after the first `done` of a run of `steps`."""

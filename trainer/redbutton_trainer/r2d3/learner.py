@@ -68,6 +68,7 @@ class R2d3Learner(Learner):
         settings = self.settings = settings_for(algo, hyperparameters)
         self.hyperparameters = msgspec.structs.asdict(settings)
         self.gamma = settings.gamma ** (1 / settings.action_repeat)
+        self.copies = settings.actors
         self._company, self._seed, self._actions = company, seed, actions_of(env)
         demonstrations = company.demonstrations if company and settings.demo_ratio else ()
         space = describe_space(env.observation_space)

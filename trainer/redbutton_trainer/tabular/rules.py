@@ -190,10 +190,10 @@ def loop(
 
 @functools.cache
 def compiled_loop() -> Callable[..., None]:
-    from numba import njit  # Slow to import, and the live learner does without.
-    from numba.extending import register_jitable
+    from numba.extending import register_jitable  # Slow, and the live learner does without.
+
+    from redbutton_trainer.compiling import compiled
 
     for function in (share_left, greedy, _step_size, _catch_up, choose, update, discounted):
         register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
-    compiled: Callable[..., None] = njit(cache=True, nogil=True, error_model="numpy")(loop)
-    return compiled
+    return compiled(loop)

@@ -6,23 +6,17 @@ layer, one after the other.
 """
 
 import math
-from collections.abc import Callable
-from typing import TypeVar, cast
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from redbutton_trainer.compiling import compiled
 
 Array = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
 _ZERO = np.float32(0)
 _NEGLIGIBLE = np.float32(1e-30)  # Smaller numbers turn denormal, which many CPUs are slow at.
-_F = TypeVar("_F", bound=Callable[..., object])
-
-
-def compiled(function: _F) -> _F:
-    return cast(_F, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 @compiled

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redbutton_trainer.learners.compiled.kernels import Array, Indices, compiled
+from redbutton_trainer.compiling import compiled
+from redbutton_trainer.learners.compiled.kernels import Array, Indices
 
 # A row is the state, the action and the next state, and then these.
 _REWARD, _CARRY, _ENDS = -3, -2, -1

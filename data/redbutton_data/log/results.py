@@ -1,0 +1,31 @@
+"""A run's result as the log keeps it."""
+
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
+from typing import Any
+
+_PATHS = ("db", "policy", "trigger")
+
+
+def _relative(path: PurePath, folder: PurePath) -> str | None:
+    if not path.is_absolute():
+        return path.as_posix()
+    for ups, shared in enumerate((folder, *folder.parents)):
+        # From as high as /home, the way down to the file would name its user.
+        if path.is_relative_to(shared) and (not ups or len(shared.parts) > 2):
+            return "../" * ups + path.relative_to(shared).as_posix()
+    return None
+
+
+def portable(result: dict[str, Any]) -> dict[str, Any]:
+    """With its paths relative to the log, so that they move with it and name nobody's home.
+
+    A file that is nowhere near the log is left out, and so is the note, which can quote paths.
+    """
+    kind = PurePosixPath if str(result.get("db")).startswith("/") else PureWindowsPath
+    folder = kind(str(result.get("db"))).parent
+    paths = {
+        name: _relative(kind(path), folder)
+        for name in _PATHS
+        if isinstance(path := result.get(name), str)
+    }
+    return {name: value for name, value in (result | paths).items() if name != "note"}
