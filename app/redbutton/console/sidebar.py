@@ -55,9 +55,10 @@ def draw_results(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
     inner = rect.inflate(-px(32), -px(28))
     title = canvas.label("Training has ended", theme.HEADING, colour, bold=True)
     y = canvas.put(title, topleft=inner.topleft).bottom + px(4)
+    size, gap = (theme.BODY, 9) if len(status.results) <= 4 else (theme.SMALL, 4)
     for line in status.results:
-        text = canvas.label(line, width=inner.width, wrap=True)
-        y = canvas.put(text, topleft=(inner.left, y + px(9))).bottom
+        text = canvas.label(line, size, width=inner.width, wrap=True)
+        y = canvas.put(text, topleft=(inner.left, y + px(gap))).bottom
     goodbye = canvas.label("You can close this window.", theme.SMALL, theme.MUTED)
     canvas.put(goodbye, bottomleft=inner.bottomleft)
 
