@@ -10,7 +10,7 @@ import msgspec
 
 from redbutton_data.errors import RedbuttonError, whereabouts
 
-FAULT, STALLED, PIPE_CLOSED = 2, 3, 141
+FAULT, STALLED, _PIPE_CLOSED = 2, 3, 141
 
 _results: TextIO | None = None
 
@@ -36,11 +36,15 @@ def say(text: str) -> None:
 
 def show(result: object, lines: Iterable[str], as_json: bool) -> None:
     out = _results or sys.stdout
-    if as_json:  # JSON is UTF-8, whatever the terminal takes.
-        out.buffer.write(msgspec.json.encode(result) + b"\n")
-    else:
-        print(*map(one_line, lines), sep="\n", file=out)
-    out.flush()
+    try:
+        if as_json:  # JSON is UTF-8, whatever the terminal takes.
+            out.buffer.write(msgspec.json.encode(result) + b"\n")
+        else:
+            print(*map(one_line, lines), sep="\n", file=out)
+        out.flush()
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())  # Or it fails again at exit.
+        sys.exit(_PIPE_CLOSED)
 
 
 def table_lines(rows: Sequence[dict[str, str]]) -> Iterator[str]:
@@ -94,7 +98,5 @@ def faults_exit() -> Iterator[None]:
     except Exception as error:
         if os.environ.get("REDBUTTON_TRACEBACK"):
             raise
-        if isinstance(error, BrokenPipeError):  # As after `| head`.
-            os._exit(PIPE_CLOSED)
         say(f"redbutton: {_cause(error)}")
         sys.exit(FAULT)

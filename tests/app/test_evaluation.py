@@ -154,3 +154,9 @@ def test_neither_a_trigger_nor_a_simulated_operator_stops_the_evaluation(db):
     result = redbutton_json("train", *options, "--trigger", given)
     assert (result["eval_episodes"], result["eval_stopped"]) == (2, 0)
     assert value(db, "SELECT max(episode) FROM stops") < result["episodes"]
+
+
+def test_a_learner_with_many_actors_says_how_to_run_it_on_one_robot():
+    options = ("train", ROBOT, "--algo", "r2d2", "--steps", 40, "--eval-episodes", 1)
+    assert "opens only once, --set actors=1" in redbutton(*options).stderr
+    assert redbutton_json(*options, "--set", "actors=1")["eval_return"] == 20

@@ -17,6 +17,7 @@ _CURES = {
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_NOTADB: _DAMAGED,
     sqlite3.SQLITE_READONLY: "make it and its folder writable, or work on a copy",
+    sqlite3.SQLITE_CONSTRAINT: "the session may have been deleted meanwhile",
     sqlite3.SQLITE_CANTOPEN: "check that it is a file, in a folder that you can write to",
 }
 _NETWORKED = {

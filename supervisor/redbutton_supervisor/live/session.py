@@ -5,7 +5,6 @@ import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
@@ -37,6 +36,7 @@ from redbutton_supervisor.link.protocol import (
     Undo,
 )
 from redbutton_supervisor.live.curve import ReturnCurve
+from redbutton_supervisor.live.episode import Episode
 from redbutton_supervisor.live.evaluation import Evaluation, EvaluationSkipped
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.gate import Gate
@@ -59,27 +59,6 @@ _SIMULATED_PICTURE_SECONDS = 60.0
 class _Snapshots(NamedTuple):
     logged: scenes.Snapshot
     shown: scenes.Snapshot | None
-
-
-@dataclass(slots=True)
-class Episode:
-    number: int
-    first_step: int
-    evaluation: bool = False
-    begun: int = 0
-    """Actions started; one more than `steps` while the environment is stepping."""
-    steps: int = 0
-    task_return: float = 0.0
-    ending: Ending | None = None
-    stop: StopRow | None = None
-    """The latch."""
-    press: str | None = None
-    """The first press that named it, even after its end, and when by `watched_seconds`."""
-    pressed_at: float = 0.0
-
-    def row(self) -> EpisodeRow:
-        summary = (self.first_step, self.steps, self.task_return, self.ending or "unfinished")
-        return EpisodeRow(self.number, 0, *summary, self.evaluation)
 
 
 class Session:

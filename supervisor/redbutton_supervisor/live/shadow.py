@@ -6,7 +6,8 @@ from typing import Any
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Agreement
-from redbutton_supervisor.live.session import Episode, Session
+from redbutton_supervisor.live.episode import Episode
+from redbutton_supervisor.live.session import Session
 from redbutton_supervisor.triggers.agreement import Outcome, longest_reaction, outcome
 from redbutton_supervisor.triggers.guard import Guard, Schedule
 from redbutton_supervisor.triggers.trigger import Trigger

@@ -190,7 +190,9 @@ def parse_trigger(data: bytes, name: str) -> Trigger:
 
 def combined(given: Trigger, fitted: Trigger) -> Trigger:
     """Stops wherever either does. Its origin says how many of the first rules were given."""
-    origin = fitted.origin | {"given_rules": len(given.rules)}
+    listed = (trigger.origin.get("episodes") for trigger in (given, fitted))
+    episodes = sorted({str(one) for some in listed if isinstance(some, list) for one in some})
+    origin = fitted.origin | {"given_rules": len(given.rules), "episodes": episodes}
     extras: dict[str, Any] = {"action_space": fitted.action_space, "familiar": fitted.familiar}
     return Trigger(fitted.env_id, fitted.space, given.rules + fitted.rules, origin, **extras)
 

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.estop import FollowingStop
 from redbutton_supervisor.spaces import describe_space
 from redbutton_supervisor.stop_wrapper import InForce, OtherEpisode, ending_of
@@ -47,7 +48,11 @@ class Actors:
         first: gym.Env[Any, Any] | None = None,
     ) -> None:
         suit_small_networks()
-        self._others = [FollowingStop(recipe.make()) for number in numbers if number]
+        try:
+            self._others = [FollowingStop(recipe.make()) for number in numbers if number]
+        except RedbuttonError as error:
+            cure = "each actor opens a copy, so for a task that opens only once, --set actors=1"
+            raise RedbuttonError(f"{error}; {cure}") from error
         self._envs = [first, *self._others] if first else self._others
         self._settings, self._numbers = settings, list(numbers)
         self._actions = actions_of(self._envs[0])
