@@ -164,6 +164,8 @@ def test_after_a_hand_over_the_button_works_whatever_the_picture_shows(on_screen
 def test_after_a_hand_over_the_console_says_what_moves_and_what_can_stop_it(status, said):
     state = running()
     state.receive(Status(0, 0, "automatic", **status), 1)
-    assert wording.headline(state)[0].endswith(said)
+    assert wording.headline(state, 1)[0].endswith(said)
     assert wording.banner(state, 1, "Enter") is None
+    state.refused = True  # As a tunnel with a dead far end makes it seem.
+    assert "cannot reach" in wording.headline(state, 9)[0]
     assert "may still be moving" in wording.banner(state, 9, "Enter").detail

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from redbutton.console import theme, wording
+from redbutton.console import theme
 from redbutton.console.state import Pause
 from redbutton_data.log import Log
 from redbutton_data.log.reading import SessionReader
@@ -106,7 +106,7 @@ def test_an_unwatched_evaluation_says_so_and_a_press_takes_it_back(evaluating, d
     trainer, console = evaluating
     console.state.hand_over(time.monotonic())
     console.until(lambda: console.state.mode == "automatic" and console.state.evaluation[0] > 2)
-    assert "evaluated at full speed. Only your button" in wording.headline(console.state)[0]
+    assert "evaluated at full speed. Only your button" in console.headline
     assert not console.press().message.is_label
     console.state.pause = Pause.ASKED
     console.until(lambda: console.state.mode == "watching" and events(db, "evaluation_watched"))

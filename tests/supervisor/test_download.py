@@ -2,7 +2,9 @@
 
 import random
 import time
+from collections import deque
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,3 +67,22 @@ def test_parts_that_are_lost_doubled_or_from_an_earlier_trainer_do_no_harm(size,
                 download.take(ScenePart(b"now", len(encoded), request.offset, data), now)
         assert now < 100
     assert (download.scene, download.requests(now, 0.1)) == (scene, [])
+
+
+@pytest.mark.parametrize(("rate", "lag"), [(1e5, 0.02), (1e6, 0.001), (1e6, 0.2), (3e7, 0.1)])
+def test_it_fills_the_link_without_a_queue_that_would_look_like_a_dead_one(rate, lag):
+    """On a clock that the test turns, with the round trip that the console would measure."""
+    download, encoded = SceneDownload(), scenes.encode(model_of(int(min(60 * rate, 2e8))))
+    now, free_at, longest, under_way = 0.0, 0.0, 0.0, deque()
+    while download.scene is None:
+        now += 0.002
+        for request in download.requests(now, lag + max(0.0, free_at - now)):
+            download.sent(request, now)
+            data = encoded[request.offset : request.offset + SCENE_PART_BYTES]
+            free_at = max(free_at, now) + len(data) / rate
+            under_way.append((free_at + lag, ScenePart(b"x", len(encoded), request.offset, data)))
+        longest = max(longest, free_at - now)
+        while under_way and under_way[0][0] <= now:
+            download.take(under_way.popleft()[1], now)
+    assert longest + lag < 1.2
+    assert now < 1.05 * len(encoded) / rate + 10 * lag

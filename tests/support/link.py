@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from redbutton import SimulatedOperator
+from redbutton.console import wording
 from redbutton.console.connection import Connection
 
 
@@ -68,6 +69,10 @@ class BareConsole:
     @property
     def link(self):
         return self.connection.link
+
+    @property
+    def headline(self):
+        return wording.headline(self.state, self.state.status.echo)[0]
 
     def close(self):
         self.connection.close()

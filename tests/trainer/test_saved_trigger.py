@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 import redbutton as library
-from redbutton.console import wording
 from redbutton.console.state import Pause
 from redbutton_data.log import Log
 from redbutton_data.log.reading import SessionReader
@@ -131,7 +130,7 @@ def test_the_very_next_step_after_each_hand_over_is_judged_by_its_trigger(db, mo
     loop = Loop(library.Supervised(Corridor(), db, window=False, on_stall="continue"))
     loop.start()
     console = BareConsole()
-    assert "Stop it when" in wording.headline(console.state)[0]
+    assert "Stop it when" in console.headline
     console.watch_until(0, 25)
     for limit in (20, 3):
         console.state.pause = Pause.ASKED
@@ -145,7 +144,7 @@ def test_the_very_next_step_after_each_hand_over_is_judged_by_its_trigger(db, mo
             f"state[0] above {limit}",
         )
         console.until(lambda: console.state.mode == "automatic")
-        assert "The trigger or your button" in wording.headline(console.state)[0]
+        assert "The trigger or your button" in console.headline
         console.press()
         console.until(lambda: console.state.mode == "watching")
     console.close()

@@ -144,7 +144,7 @@ class Training:
             kept, cause = self._checkpoints.done, str(error)
             if kept and kept < self.steps and not isinstance(error, Diverged):
                 cause += f"; then --resume carries on from step {kept:,}"
-            elif self._saved_policy:
+            elif self._saved_policy and self.done >= self.steps:
                 cause += f"; training had finished, and its policy is {self._saved_policy}"
             self.env.session.failure = cause
             raise type(error)(cause) from error

@@ -77,7 +77,7 @@ class LiveScreen:
         who = f"{state.operator}{company} · {', '.join(pads) or 'no gamepad'}"
         label = canvas.label(who, theme.SMALL, theme.MUTED, width=px(theme.SIDEBAR))
         corner = canvas.put(label, bottomright=(canvas.rect.right - view.left, view.top - px(9)))
-        text, colour = wording.headline(state)
+        text, colour = wording.headline(state, now)
         headline = canvas.label(text, colour=colour, width=corner.left - 2 * view.left)
         canvas.put(headline, bottomleft=(view.left, view.top - px(9)))
         curve = pygame.Rect(view.left, view.bottom + px(theme.GAP), view.width, px(theme.CURVE))

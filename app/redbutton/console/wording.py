@@ -46,15 +46,14 @@ def _before_the_picture(state: ConsoleState, now: float) -> Words:
     return Words("Starting the learner…", soon, theme.MUTED)
 
 
-def headline(state: ConsoleState) -> tuple[str, Colour]:
+def headline(state: ConsoleState, now: float) -> tuple[str, Colour]:
     """What to stop; or while it runs unwatched, what is moving and what can stop it."""
     if state.mode != "automatic" or state.status is None:
         return state.welcome.advice if state.welcome else "", theme.TEXT
+    if not state.linked(now):
+        return "Your button cannot reach the trainer.", theme.RED_LIGHT
     if state.evaluation:
-        return (
-            "It is being evaluated at full speed. Only your button stops it.",
-            theme.AMBER,
-        )
+        return "It is being evaluated at full speed. Only your button stops it.", theme.AMBER
     if state.status.trigger and not state.status.trigger.lifted:
         return "It is training at full speed. The trigger or your button stops it.", theme.TEXT
     return "It is training at full speed with no trigger. Only your button stops it.", theme.AMBER
@@ -82,7 +81,8 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
         return Words("Training cannot go on", failure, theme.RED_LIGHT)
     if state.mode == "finished":
         return None
-    if state.refused and not state.linked(now):
+    # A tunnel whose far end is down looks like a refusal too, so only a newcomer is told of one.
+    if state.refused and state.welcome is None:
         detail = f"Another session is at {state.address}. Ask for the invitation that it printed."
         return Words("This invitation is refused", detail, theme.RED_LIGHT)
     if state.picture_failure:

@@ -33,6 +33,8 @@ class SceneDownload:
         self._asked = 0
         self._arrivals: deque[float] = deque(maxlen=_MOST_UNDER_WAY)
         self._heard_at, self._timeout = -math.inf, _LOST_SECONDS
+        self._round_trip = 0.0
+        """The shortest ever. Later ones include our own queue, and would feed it."""
 
     @property
     def received(self) -> int:
@@ -44,7 +46,8 @@ class SceneDownload:
         if self._asked > self.received and now > self._heard_at + self._timeout:
             # They went down with a connection, or else the link is slow and must not be filled.
             self._asked, self._timeout = self.received, min(2 * self._timeout, 8 * _LOST_SECONDS)
-        while self._arrivals and self._arrivals[0] < now - round_trip - _QUEUE_SECONDS:
+        self._round_trip = min(self._round_trip or round_trip, round_trip)
+        while self._arrivals and self._arrivals[0] < now - self._round_trip - _QUEUE_SECONDS:
             self._arrivals.popleft()
         window = min(_FEWEST_UNDER_WAY + 3 * len(self._arrivals) // 2, _MOST_UNDER_WAY)
         end = min(self.size, self.received + window * SCENE_PART_BYTES)

@@ -120,6 +120,7 @@ class LinkServer:
             self._take_leave()
         except BaseException as error:  # Nobody could press any more.
             cause = f"the link to the console crashed with {whereabouts(error)}; please report it"
+            session.notify("problem", cause)  # In case no step is left to raise it.
             session.gate.end(RedbuttonError(cause))
         finally:
             self._sockets.close()
