@@ -15,6 +15,7 @@ _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",  # At Ray's usual low priority, a busy machine starves its workers.
 }
 _LOCAL_STORE_BYTES = 512 << 20
 
