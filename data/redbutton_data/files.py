@@ -24,7 +24,7 @@ _protected: dict[object, set[Path]] = {}
 
 @contextlib.contextmanager
 def protecting(inputs: Iterable[str | Path]) -> Iterator[None]:
-    """Meanwhile, this process refuses to replace these files, or a file in these folders."""
+    """Meanwhile, this process refuses to replace these files."""
     scope = object()
     _protected[scope] = {Path(path).resolve() for path in inputs}
     try:
@@ -45,8 +45,7 @@ def is_input(path: Path) -> bool:
     inputs = set[Path]().union(*_protected.values())
     if not path.exists():
         return path.resolve() in inputs
-    places = (path, *path.resolve().parents)
-    return any(other.exists() and place.samefile(other) for other in inputs for place in places)
+    return any(other.exists() and path.samefile(other) for other in inputs)
 
 
 def is_database(path: Path) -> bool:

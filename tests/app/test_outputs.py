@@ -47,7 +47,6 @@ def everything():
         "train --db new.db --out new.db-wal",
         "train mytask:Mine-v0 --out mytask.py",
         "fit demos.csv --out hard-link.csv",
-        "fit figures --out figures/data.txt",
         "report log.db --trigger t.json --out t.json",
         "replay log.db --trigger t.gif --save t.gif",
         f"compare {LAKE} --trigger t.json --demos demos.png --plot demos.png",
@@ -62,7 +61,7 @@ def test_it_is_refused_and_nothing_changes(arguments, monkeypatch):
     shutil.copy("log.db", "figures/figure3.json")
     for name in ("t.json", "t.gif"):
         shutil.copy(FIXTURES / "trigger-v1.json", name)
-    for name in ("demos.csv", "demos.png", "figures/data.txt"):
+    for name in ("demos.csv", "demos.png"):
         Path(name).write_text("episode,step,state,action\n0,0,0,1\n0,1,1,1\n")
     Path("mytask.py").write_text(TASK)
     os.link("demos.csv", "hard-link.csv")
@@ -81,6 +80,16 @@ def test_an_earlier_output_is_replaced_but_a_resumed_run_keeps_its_checkpoint(db
     (checkpoint,) = Path().glob(f"*{result['session'][:8]}/checkpoint.npz")
     done = redbutton("train", "--resume", "--steps", 99, "--db", db, "--out", checkpoint)
     assert (done.returncode, "own inputs" in done.stderr) == (2, True)
+
+
+def test_a_datasets_own_files_are_inputs_but_its_folder_can_take_an_output():
+    redbutton_json("export", shutil.copy(FIXTURES / "log-v1.db", "log.db"), "--out", "set-v0")
+    before = everything()
+    for source in ("set-v0", "set-v0/data/metadata.json"):
+        done = redbutton("fit", source, "--out", "set-v0/data/main_data.hdf5")
+        assert (done.returncode, "own inputs" in done.stderr, everything()) == (2, True, before)
+    for _ in range(2):
+        assert redbutton_json("fit", "set-v0", "--out", "set-v0/trigger.json")["presses"] == 10
 
 
 def test_python_cannot_save_over_a_log_even_a_damaged_one(db):

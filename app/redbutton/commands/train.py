@@ -13,6 +13,7 @@ from redbutton.interrupts import INTERRUPTED
 from redbutton.output import STALLED, faults_exit, progress_bar, reserve_stdout, say, show
 from redbutton.sources import demonstrations_for
 from redbutton.tensorboard import CurveWriter, require_tensorboard
+from redbutton_data.files import protecting
 from redbutton_trainer.result import Result
 from redbutton_trainer.settings import TrainSettings
 from redbutton_trainer.training import Training
@@ -73,6 +74,7 @@ def _training(settings: TrainSettings) -> Iterator[Training]:
     if settings.tensorboard:
         require_tensorboard()
     with (
+        protecting(settings.demos),  # With the files that reading them turns up.
         Training(settings, demonstrations_for(settings)) as training,
         contextlib.ExitStack() as stack,
     ):

@@ -13,6 +13,7 @@ from redbutton_data.datasets.flat import natural_order
 from redbutton_data.datasets.sidecar import NAME, with_sidecar
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.files import protect_too
 
 _JPEG_START = b"\xff\xd8\xff"
 _OUTCOMES = ("rewards", "terminations")
@@ -104,6 +105,8 @@ def read_minari(path: Path, hints: Hints) -> Dataset:
     about, hdf5 = folder / "metadata.json", folder / "main_data.hdf5"
     if not about.is_file() and not hdf5.is_file():
         raise RedbuttonError("it is not a Minari dataset: there is no data/metadata.json")
+    sidecar = folder / f"{NAME}.json"
+    protect_too([about, hdf5, sidecar, *folder.glob("*/part-*")])
     metadata = json.loads(about.read_bytes()) if about.is_file() else {}
     form = "parquet" if any(folder.glob("0/*.parquet")) else "arrow"
 
@@ -118,5 +121,5 @@ def read_minari(path: Path, hints: Hints) -> Dataset:
     env_id = _stated(metadata, "env_spec").get("id")
     if hints.env_id is None and isinstance(env_id, str):
         hints = hints._replace(env_id=env_id)
-    dataset, sidecar = demonstrations(episodes, hints, shape), folder / f"{NAME}.json"
+    dataset = demonstrations(episodes, hints, shape)
     return with_sidecar(dataset, sidecar.read_bytes()) if sidecar.is_file() else dataset
