@@ -17,7 +17,7 @@ from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.triggers.rules import Box, Face
 from tests.support.desktop import Window, xdotool
 from tests.support.link import Corridor, play, punctual
-from tests.support.system import command, redbutton, redbutton_json, rows, value, wait_for
+from tests.support.system import command, events, redbutton, redbutton_json, rows, value, wait_for
 
 LIVE_VIEW, VIEW = (16, 82, 758, 486), (16, 52, 758, 460)
 MODE, EPISODE_BAR = (1070, 14, 30, 28), (100, 562, 658, 18)
@@ -148,11 +148,19 @@ def test_a_replayed_frame_matches_the_live_one_and_the_camera_orbits(display, me
     window.key("Return")
     wait_for(lambda: value(db, "SELECT max(step) > 20 FROM frames"), "steps")
     window.key("p")
-    time.sleep(1.2)
-    seen, step = (
-        window.pixels(LIVE_VIEW)[:top].astype(int),
-        value(db, "SELECT max(step) FROM frames"),
-    )
+    wait_for(lambda: {"paused", "stale picture"} & {e["why"] for e in events(db, "pause")}, "pause")
+
+    def at_rest():
+        """A frame that was under way is drawn after the pause, and so is not among `frames`."""
+        looks = []
+        for _ in range(4):
+            time.sleep(0.5)
+            looks.append((window.pixels(LIVE_VIEW)[:top], value(db, "SELECT max(step) FROM steps")))
+        first, step = looks[0]
+        same = all((picture == first).all() and last == step for picture, last in looks)
+        return same and (first.astype(int), step)
+
+    seen, step = wait_for(at_rest, "the picture to rest")
     window.close()
     live.wait(60)
 
