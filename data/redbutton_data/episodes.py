@@ -1,8 +1,10 @@
 """Episodes in the form that triggers are fitted from."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -97,3 +99,10 @@ class Dataset:
     @property
     def presses(self) -> int:
         return sum(watch.pressed for watch in self.watches)
+
+    def only(self, watches: Iterable[bool], demonstrations: Iterable[bool]) -> "Dataset":
+        """With the episodes that these flags keep."""
+        kept = list(compress(self.watches, watches))
+        return replace(
+            self, watches=kept, demonstrations=list(compress(self.demonstrations, demonstrations))
+        )

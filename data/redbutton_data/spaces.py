@@ -45,4 +45,4 @@ class Space(msgspec.Struct, frozen=True, omit_defaults=True):
     def __str__(self) -> str:
         if self.counts is not None:
             return " x ".join(map(str, self.counts)) + " discrete states"
-        return f"{self.size} continuous value{'s' * (self.size != 1)}"
+        return "1 continuous value" if self.size == 1 else f"{self.size} continuous values"

@@ -39,12 +39,8 @@ class SimulatedOperator:
                 f"rate from 0 to 1, not {delay}, {spread}, {slip_rate} and {miss_rate}"
             )
         self.rule = rule
-        self.settings = {
-            "delay": delay,
-            "spread": spread,
-            "miss_rate": miss_rate,
-            "slip_rate": slip_rate,
-        }
+        rates = {"miss_rate": miss_rate, "slip_rate": slip_rate}
+        self.settings = {"delay": delay, "spread": spread, **rates}
         self._random = random.Random(None if seed is None else f"operator {seed}")
         self._press_at = math.inf
         self._decided = False

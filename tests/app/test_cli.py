@@ -75,7 +75,7 @@ def test_bad_input_exits_2_with_one_line_and_leaves_nothing(arguments, cause):
 
 
 def test_help_and_the_console_never_load_torch():
-    code = "import sys, redbutton.cli, redbutton.commands.run; print('torch' in sys.modules)"
+    code = "import sys, redbutton.cli, redbutton.cli.run; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
     assert "train" in redbutton("--help").stdout
 

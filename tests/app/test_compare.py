@@ -13,13 +13,14 @@ from PIL import Image
 
 import redbutton
 from redbutton_data.spaces import Space
-from redbutton_supervisor.triggers.rules import Box, Face, Table
-from redbutton_trainer.experiments.catalogue import EXPERIMENTS
-from redbutton_trainer.experiments.figure import Scale
-from redbutton_trainer.experiments.lake import Lake
-from redbutton_trainer.experiments.sweep import Sweep
-from redbutton_trainer.experiments.trial import Trial
-from redbutton_trainer.learners.deep import DEFAULTS
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_trainer.compare.figure import Scale
+from redbutton_trainer.compare.sweep import Sweep
+from redbutton_trainer.compare.trial import Trial
+from redbutton_trainer.learners.sb3.learner import DEFAULTS
+from redbutton_trainer.papers.catalogue import EXPERIMENTS
+from redbutton_trainer.papers.lake import Lake
 from tests.support import system
 from tests.support.system import command, gone, redbutton_json, value, wait_for
 

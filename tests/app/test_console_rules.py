@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redbutton.console import wording
-from redbutton.console.bindings import Action, Bindings
+from redbutton.console.bindings import Bindings
+from redbutton.console.machine.actions import Action
+from redbutton.console.machine.state import ConsoleState, Pause
 from redbutton.console.reaction import ReactionCheck
-from redbutton.console.state import ConsoleState, Pause
 from redbutton_data.scenes import Cells
 from redbutton_supervisor.link.protocol import (
     Frame,

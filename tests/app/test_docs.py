@@ -9,8 +9,8 @@ from pathlib import Path
 
 import typer.main
 
-from redbutton.cli import app
-from redbutton.console import theme
+from redbutton.cli import COMMANDS, make_app
+from redbutton.ui import theme
 from tests.support.desktop import Window
 from tests.support.system import command, rows, value, wait_for
 
@@ -62,6 +62,6 @@ def test_the_python_page():
 
 def test_every_command_and_option_is_documented():
     text = "".join(page.read_text() for page in DOCS.glob("*.md"))
-    for name, subcommand in typer.main.get_command(app).commands.items():
+    for name, subcommand in typer.main.get_command(make_app(COMMANDS)).commands.items():
         options = [flag for param in subcommand.params for flag in param.opts if flag[:2] == "--"]
         assert [word for word in (f"redbutton {name}", *options) if word not in text] == []

@@ -10,9 +10,10 @@ import pytest
 
 import redbutton as api
 from redbutton_data.log import Log
+from redbutton_data.log.events import ReactionCheck
 from redbutton_data.log.labels import Relabeller
 from redbutton_data.log.reading import SessionReader
-from redbutton_trainer.making import make_env
+from redbutton_trainer.tasks.recipe import make_env
 from tests.support.system import redbutton, redbutton_json, rows, value
 
 FORMULA = '=HYPERLINK("x"), <b>\'; DROP TABLE stops; --'
@@ -24,7 +25,7 @@ def record(db, env_id, rule, episodes):
     env = gym.wrappers.TimeLimit(make_env(env_id, {}), 40)
     with api.Supervised(env, db, operator=operator, presses=12, keep_all=True) as env:
         env.action_space.seed(0)
-        env.session.event("reaction_check", operator="simulated", seconds=[0.2, 0.3, 0.35])
+        env.session.log(ReactionCheck("simulated", (0.2, 0.3, 0.35)))
         for episode in range(episodes):
             env.reset(seed=episode)
             while not any(env.step(env.action_space.sample())[2:4]):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from redbutton.console import theme
-from redbutton.console.state import Pause
+from redbutton.console.machine.state import Pause
+from redbutton.ui import theme
 from redbutton_data.log import Log
 from redbutton_data.log.reading import SessionReader
 from tests.app.test_stories import RESULTS_TITLE, TRIGGER_PANEL, start, wait_for_mode

@@ -13,12 +13,13 @@ import psutil
 import pytest
 
 import redbutton as library
-from redbutton.console import theme, wording
+from redbutton.console import wording
+from redbutton.ui import theme
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log, merging, sessions
-from redbutton_trainer.resuming import settings_to_resume
-from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.training import Training
+from redbutton_trainer.runs.options import TrainOptions
+from redbutton_trainer.runs.resuming import options_to_resume
+from redbutton_trainer.runs.training import Training
 from tests.support.desktop import Window
 from tests.support.link import BareConsole, Corridor
 from tests.support.system import (
@@ -80,7 +81,7 @@ def test_a_full_disk_ends_an_unwatched_run_and_leaves_its_checkpoint(spawn, db):
 )
 def test_a_faulty_environment_is_named_and_the_run_resumes_once_it_is_mended(db, fault, cause):
     Path("broken").touch()
-    settings = TrainSettings(env_id=FAULTY, env_args={"fault": fault}, steps=100, db=str(db))
+    settings = TrainOptions(env_id=FAULTY, env_args={"fault": fault}, steps=100, db=str(db))
     with (
         pytest.raises(RedbuttonError, match=f"{cause}; mend .* --resume carries on from step 49"),
         Training(settings) as training,
@@ -89,14 +90,14 @@ def test_a_faulty_environment_is_named_and_the_run_resumes_once_it_is_mended(db,
     assert value(db, "SELECT steps FROM session_summaries") == 49
     Path("broken").unlink()
     with pytest.raises(RedbuttonError, match="name that in the command"):
-        settings_to_resume(db, None, {})
-    with Training(settings_to_resume(db, None, {"env_id": FAULTY})) as training:
+        options_to_resume(db, None, {})
+    with Training(options_to_resume(db, None, {"env_id": FAULTY})) as training:
         assert training.run().eval_return == 20
 
 
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_learner_that_diverges_spoils_neither_its_checkpoint_nor_its_policy(db):
-    settings = TrainSettings(
+    settings = TrainOptions(
         env_id=FAULTY,
         env_args={"fault": "huge"},
         hyperparameters={"learning_starts": 10},
@@ -109,11 +110,11 @@ def test_a_learner_that_diverges_spoils_neither_its_checkpoint_nor_its_policy(db
     Path("broken").touch()
     with (
         pytest.raises(RedbuttonError, match="diverged"),
-        Training(settings_to_resume(db, None, {"env_id": FAULTY, "steps": 5000})) as training,
+        Training(options_to_resume(db, None, {"env_id": FAULTY, "steps": 5000})) as training,
     ):
         training.run()
     assert (folder / "policy.zip").read_bytes() == files[folder / "policy.zip"]
-    with Training(settings_to_resume(db, None, {"env_id": FAULTY})) as training:
+    with Training(options_to_resume(db, None, {"env_id": FAULTY})) as training:
         assert (training.done, np.isfinite(training.learner.act(np.zeros(2))).all()) == (40, True)
 
 
@@ -139,7 +140,7 @@ def test_without_opengl_the_console_says_so_and_nothing_runs_unseen(
         wait_for(lambda: window.shows(theme.RED_LIGHT, (16, 400, 758, 168), 500), "the banner")
         window.key("Return")
         time.sleep(0.5)
-        assert env.session.gate._lease == 0
+        assert env.machine.attendance.lease == 0
         window.close()
         assert console.wait() == 0
 

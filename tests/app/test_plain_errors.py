@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from redbutton.console import theme
+from redbutton.ui import theme
 from redbutton_data.log import Log
 from tests.app.test_faults import last_line
 from tests.app.test_stories import RESULTS_TITLE, start
@@ -30,7 +30,7 @@ def patched(code, *arguments):
 
 
 def test_a_crash_of_the_link_is_an_error_and_the_run_can_be_resumed(spawn, db):
-    crash = "from redbutton_supervisor.live.session import Session\nSession.undo = None"
+    crash = "import redbutton_supervisor.live.machine.supervision as s\ns.Supervision.undo = None"
     trainer = spawn(patched(crash, "train", "--operator", "console", "--db", db))
     console = BareConsole()
     console.watch_until(0, 3)

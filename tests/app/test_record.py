@@ -10,18 +10,18 @@ import numpy as np
 import pytest
 
 import redbutton
-from redbutton.console import theme
+from redbutton.api.sources import demonstrations_for
 from redbutton.record.take import Take
-from redbutton.sources import demonstrations_for
+from redbutton.ui import theme
 from redbutton_data.spaces import Space
-from redbutton_supervisor.triggers.rules import Box, Face
-from redbutton_trainer.demonstrations import DemonstrationLog
-from redbutton_trainer.experiments.exploration import TASKS
-from redbutton_trainer.making import make_env
-from redbutton_trainer.planner import expert_plays
-from redbutton_trainer.r2d3.sequences import from_demonstrations
-from redbutton_trainer.r2d3.settings import Settings
-from redbutton_trainer.settings import TrainSettings
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_trainer.learners.r2d3.sequences import from_demonstrations
+from redbutton_trainer.learners.r2d3.settings import Settings
+from redbutton_trainer.papers.exploration import TASKS
+from redbutton_trainer.runs.options import TrainOptions
+from redbutton_trainer.tasks.demonstrations import DemonstrationLog
+from redbutton_trainer.tasks.experts import expert_plays
+from redbutton_trainer.tasks.recipe import make_env
 from tests.support import system
 from tests.support.desktop import Window
 from tests.support.link import BareConsole
@@ -42,7 +42,7 @@ def test_the_planner_solves_each_task_and_sloppily_takes_longer(task):
 
 
 def demonstrations(source, env_id=DOOR_KEY):
-    return demonstrations_for(TrainSettings(env_id=env_id, demos=(str(source),)))
+    return demonstrations_for(TrainOptions(env_id=env_id, demos=(str(source),)))
 
 
 def test_one_set_of_demonstrations_serves_r2d3_a_trigger_a_film_and_every_export(db):
@@ -85,7 +85,8 @@ def test_one_set_of_demonstrations_serves_r2d3_a_trigger_a_film_and_every_export
     [
         (["train", ROOM, "--algo", "r2d3"], "needs --demos"),
         (["train", ROOM, "--algo", "r2d2", "--demo-ratio", "1/8"], "r2d2 is r2d3 with demo_ratio"),
-        (["train", ROOM, "--demo-ratio", "1/0"], "--demo-ratio is for r2d3"),
+        (["train", ROOM, "--demo-ratio", "1/8"], "--demo-ratio is for r2d3"),
+        (["train", ROOM, "--demo-ratio", "1/0"], "must be a finite number"),
         (["record", "CartPole-v1", "--expert"], "no built-in expert"),
         (["record", ROOM], "no display"),
     ],

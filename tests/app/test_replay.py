@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 import redbutton as api
-from redbutton.console import theme
 from redbutton.replay.player import Player
+from redbutton.ui import theme
 from redbutton_data.log import Log
 from redbutton_data.log.reading import SessionReader
-from redbutton_supervisor.triggers.rules import Box, Face
+from redbutton_supervisor.triggers.kinds.box import Box, Face
 from tests.support.desktop import Window, xdotool
 from tests.support.link import Corridor, play, punctual
 from tests.support.system import command, events, redbutton, redbutton_json, rows, value, wait_for
@@ -29,7 +29,9 @@ def player(db):
     with api.Supervised(Corridor(400), db, operator=punctual(200, 0.3), presses=8) as env:
         play(env, 10)
     with Log(db) as log:
-        yield Player(SessionReader(log, log.sessions()[0]), env.hand_over.fitted, "Grace")
+        yield Player(
+            SessionReader(log, log.sessions()[0]), env.machine.autopilot.triggers.as_one(), "Grace"
+        )
 
 
 def test_stops_gaps_and_decisions_are_found(player):

@@ -7,14 +7,14 @@ import pygame
 import pytest
 
 import redbutton.scenes.opengl  # noqa: F401
-from redbutton.console.canvas import forget_fonts
-from redbutton.scenes import view_for
+from redbutton.scenes.views import view_for
+from redbutton.ui.canvas import forget_fonts
 from redbutton_data import scenes
-from redbutton_supervisor.capture import capture_for
-from redbutton_supervisor.spaces import describe_space
+from redbutton_supervisor.signals.capture import capture_for
+from redbutton_supervisor.signals.spaces import describe_space
 from redbutton_supervisor.triggers.judging import flatten
-from redbutton_trainer.making import make_env
-from redbutton_trainer.tasks import TASKS
+from redbutton_trainer.tasks.catalogue import TASKS
+from redbutton_trainer.tasks.recipe import make_env
 from tests.support.link import Corridor
 
 

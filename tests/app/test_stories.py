@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from redbutton import load_trigger
-from redbutton.console import theme
+from redbutton.ui import theme
 from tests.support.desktop import Window, xdotool
 from tests.support.link import BareConsole
 from tests.support.system import (

@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 
-from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.training import Training
+from redbutton_trainer.runs.options import TrainOptions
+from redbutton_trainer.runs.training import Training
 
 
 @contextlib.contextmanager
@@ -22,7 +22,7 @@ def training(**settings):
     """A run whose log and files are thrown away."""
     with (
         scratch_log() as db,
-        Training(TrainSettings(db=db, **settings)) as run,
+        Training(TrainOptions(db=db, **settings)) as run,
     ):
         yield run
 

@@ -20,7 +20,7 @@ def report(kind, **values):
 def ours(db):
     """`redbutton run`, reporting each acknowledgement that arrives and each frame that appears."""
     from redbutton.console.connection import Connection
-    from redbutton.console.state import ConsoleState
+    from redbutton.console.machine.state import ConsoleState
     from redbutton.scenes.mujoco import MujocoView
 
     def after(owner, name, hook):
@@ -56,12 +56,12 @@ def usual_loop(db, our_quality):
     import gymnasium as gym
     import pygame
 
-    from redbutton.console.window import open_window
-    from redbutton.scenes import view_for
-    from redbutton_supervisor.capture import capture_for
-    from redbutton_supervisor.spaces import describe_space
-    from redbutton_trainer.learners import make_learner
-    from redbutton_trainer.making import make_env
+    from redbutton.scenes.views import view_for
+    from redbutton.ui.window import open_window
+    from redbutton_supervisor.signals.capture import capture_for
+    from redbutton_supervisor.signals.spaces import describe_space
+    from redbutton_trainer.learners.registry import make_learner
+    from redbutton_trainer.tasks.recipe import make_env
 
     env = make_env(ENV_ID, {"render_mode": "rgb_array", "width": 640, "height": 480, **ENV_ARGS})
     capture = capture_for(env, describe_space(env.observation_space))

@@ -8,12 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from redbutton_supervisor.spaces import describe_space
-from redbutton_supervisor.supervised import SupervisedEnv
-from redbutton_supervisor.triggers.rules import Box, Face
+import redbutton
+from redbutton_supervisor.signals.spaces import describe_space
+from redbutton_supervisor.triggers.kinds.box import Box, Face
 from redbutton_supervisor.triggers.trigger import Trigger
-from redbutton_trainer.learners import make_learner
-from redbutton_trainer.making import make_env
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row, training
 from tests.support.desktop import Window, xvfb
 
@@ -35,7 +35,7 @@ def unwatched_cost(folder):
         env = make_env(CHEETAH, {})
         learner = make_learner("ddpg", env, {}, 0)
         if options is not None:
-            env = SupervisedEnv(env, folder / "cost.db", operator="none", **options)
+            env = redbutton.Supervised(env, folder / "cost.db", operator="none", **options)
         learner.learn(env, 1000)
         runs[name] = learner, env
     for done in range(1000, 46_000, 3000):

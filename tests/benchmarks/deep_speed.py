@@ -7,8 +7,8 @@ import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.noise import NormalActionNoise
 
-from redbutton_trainer.learners import make_learner
-from redbutton_trainer.making import make_env
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row
 
 TURNS, STEPS = 3, 500

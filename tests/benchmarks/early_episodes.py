@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from redbutton_trainer.learners import make_learner
-from redbutton_trainer.making import make_env
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.tasks.recipe import make_env
 
 NO_ENDING = {"terminate_when_unhealthy": False}
 # Arguments, steps an episode, and seconds a step on screen.

@@ -8,18 +8,17 @@ import numpy as np
 
 import redbutton
 from redbutton_supervisor.fitting.fit import fit_trigger
-from redbutton_supervisor.stop_wrapper import state_space_of
-from redbutton_supervisor.supervised import SupervisedEnv
-from redbutton_supervisor.triggers.rules import Table
+from redbutton_supervisor.signals.capture import state_space_of
+from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.trigger import Trigger
-from redbutton_trainer.experiments.lake import GAMMA, Lake
-from redbutton_trainer.learners import make_learner
-from redbutton_trainer.tabular.model import value_of
-from redbutton_trainer.tasks import DEFAULT_TASK, TASKS
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.papers.lake import GAMMA, Lake
+from redbutton_trainer.tasks.catalogue import DEFAULT_TASK, TASKS
+from redbutton_trainer.tasks.model import value_of
 from tests.benchmarks.common import header, row, scratch_log
 
 MOST_STEPS = 1_000_000
-PROFILE = TASKS[DEFAULT_TASK].profile
+PROFILE = TASKS[DEFAULT_TASK]
 SPACE = state_space_of(gym.make(DEFAULT_TASK), PROFILE)
 LAKE = Lake()
 
@@ -48,15 +47,17 @@ def after_presses(seed):
     )
     with (
         scratch_log() as db,
-        SupervisedEnv(
-            gym.make(DEFAULT_TASK), db, operator=operator, presses=50, profile=PROFILE
-        ) as env,
+        redbutton.Supervised(gym.make(DEFAULT_TASK), db, operator=operator, presses=50) as env,
     ):
         try:
             steps, reported = steps_to_80_percent(env, seed), False
         except redbutton.TriggerStalled:
             steps, reported = np.inf, True
-        return steps, LAKE.best_under(env.hand_over.fitted.stops(np.arange(64))) == 0, reported
+        return (
+            steps,
+            LAKE.best_under(env.machine.autopilot.triggers.as_one().stops(np.arange(64))) == 0,
+            reported,
+        )
 
 
 def kept_by_demonstrations(seed, count=10):

@@ -18,14 +18,14 @@ import psutil
 import pygame
 
 import redbutton
-from redbutton.console import theme
 from redbutton.replay.player import Player
 from redbutton.replay.screen import ReplayScreen
+from redbutton.ui import theme
 from redbutton_data import scenes
 from redbutton_data.log import Log
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import ConsoleRow, EpisodeRow, EventRow, FrameRow, StepRow, StopRow
-from redbutton_trainer.making import make_env
+from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row, timed_command
 from tests.benchmarks.early_episodes import early_episodes
 from tests.benchmarks.press_cases import TUNED_ON, watch_episodes
@@ -93,8 +93,8 @@ def replay_window(path):
 
 def seeks(path):
     """Reading the episode, judging it, rendering the frame and drawing the whole screen."""
-    from redbutton.console.canvas import Canvas
-    from redbutton.scenes import view_for
+    from redbutton.scenes.views import view_for
+    from redbutton.ui.canvas import Canvas
 
     pygame.font.init()
     canvas, chooser, times = Canvas(pygame.Surface(theme.WINDOW)), random.Random(0), []

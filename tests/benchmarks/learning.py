@@ -3,8 +3,8 @@
 import argparse
 import statistics
 
-from redbutton_trainer.evaluation import roll_outs
-from redbutton_trainer.making import make_env
+from redbutton_trainer.tasks.play import roll_outs
+from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row, training
 
 RUNS = (

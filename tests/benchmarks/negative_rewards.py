@@ -8,9 +8,9 @@ import argparse
 import statistics
 
 from redbutton_supervisor.triggers.judging import flatten
-from redbutton_trainer.evaluation import roll_outs
-from redbutton_trainer.making import make_env
-from redbutton_trainer.tasks import TASKS
+from redbutton_trainer.tasks.catalogue import TASKS
+from redbutton_trainer.tasks.play import roll_outs
+from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row, training
 
 SOLVED_ABOVE = {"CliffWalking-v1": -20, "Pendulum-v1": -250}
@@ -24,7 +24,7 @@ def trial(env_id, seed, **settings):
     ) as run:
         result = run.run()
     episodes = list(roll_outs(make_env(env_id, {}), run.learner.act, EPISODES, 10_000 + seed))
-    rule = TASKS[env_id].profile.rule
+    rule = TASKS[env_id].rule
     bad = sum(any(rule(flatten(state)) for state in e.states) for e in episodes)
     return (
         statistics.fmean(e.task_return for e in episodes) > SOLVED_ABOVE[env_id],

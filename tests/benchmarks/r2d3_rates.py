@@ -2,11 +2,10 @@
 
 import time
 
-from redbutton_supervisor.stop_wrapper import InForce
-from redbutton_trainer.learners import Company, make_learner
-from redbutton_trainer.making import EnvRecipe, make_env
-from redbutton_trainer.planner import expert_plays
-from redbutton_trainer.r2d3.actors import Actors
+from redbutton_trainer.learners.r2d3.actors import Actors, InForce
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.tasks.experts import expert_plays
+from redbutton_trainer.tasks.recipe import EnvRecipe, make_env
 from tests.benchmarks.common import header, row
 
 TASK = "MiniGrid-MultiRoom-N4-S5-v1"
@@ -26,7 +25,7 @@ def measure(preset):
     env, recipe = make_env(TASK, {}), EnvRecipe.of(TASK, {})
     shown = [play.trajectory() for play in expert_plays(env, 100, 0, 0)]
     wanted = {"preset": preset, "action_repeat": 1}  # A grid cannot be played with more.
-    learner = make_learner("r2d3", env, wanted, 0, Company(recipe, shown))
+    learner = make_learner("r2d3", env, wanted, 0, recipe=recipe, demonstrations=shown)
     settings, weights, buffer = learner.settings, learner.weights(), learner.replay.agent
 
     def acting(count):

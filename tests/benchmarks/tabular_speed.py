@@ -5,11 +5,13 @@ import time
 
 import numpy as np
 
-from redbutton_trainer.learners import make_learner
-from redbutton_trainer.making import make_env
-from redbutton_trainer.tabular.batch import BatchRun
-from redbutton_trainer.tabular.model import model_of
-from redbutton_trainer.tasks import DEFAULT_TASK
+from redbutton_supervisor.stops.reward import StopReward
+from redbutton_supervisor.triggers.schedule import Schedule
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.learners.tabular.batch import BatchRun
+from redbutton_trainer.tasks.catalogue import DEFAULT_TASK
+from redbutton_trainer.tasks.model import model_of
+from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row
 
 ENV = make_env(DEFAULT_TASK, {})
@@ -37,7 +39,7 @@ def live(steps, seed):
 
 def compiled(steps, seed, algo="q-learning"):
     rule = make_learner(algo, ENV, {"anneal": 0}, seed).rule(steps)
-    BatchRun(MODEL, rule, seed).train_until(steps)
+    BatchRun(MODEL, rule, seed, None, StopReward(0, fixed=0), Schedule()).train_until(steps)
 
 
 def main():

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from minari.data_collector import EpisodeBuffer
 
-from redbutton_data.datasets import Hints, read_dataset
+from redbutton_data.datasets import read_dataset
+from redbutton_data.datasets.arrays import Hints
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.spaces import Space
 

@@ -18,9 +18,9 @@ from redbutton_data.log import Log, merging, sessions
 from redbutton_data.log.labels import Relabeller
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import TABLES, EventRow, StopRow
-from redbutton_trainer.resuming import settings_to_resume
-from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.training import Training
+from redbutton_trainer.runs.options import TrainOptions
+from redbutton_trainer.runs.resuming import options_to_resume
+from redbutton_trainer.runs.training import Training
 from tests.support import system
 from tests.support.link import Corridor, play, punctual
 from tests.support.system import assert_valid, command, redbutton_json, rows, value, wait_for
@@ -32,10 +32,10 @@ def train(db, steps):
     """Starts a session on the cliff, or carries it on to this many steps."""
     options = {"steps": steps, "eval_episodes": 1}
     if db.exists():
-        chosen = settings_to_resume(db, None, options)
+        chosen = options_to_resume(db, None, options)
     else:
         task = {"env_id": "CliffWalking-v1", "env_args": {"max_episode_steps": 8}}
-        chosen = TrainSettings(db=str(db), operator="simulated", **task, **options)
+        chosen = TrainOptions(db=str(db), operator="simulated", **task, **options)
     with Training(chosen) as training:
         return training.run()
 

@@ -13,7 +13,7 @@ from redbutton_data.log.labels import Relabeller
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import TABLES
 from redbutton_data.scenes import Cells
-from redbutton_supervisor.triggers.in_force import TriggersInForce
+from redbutton_supervisor.live.history import read_triggers
 from tests.support.system import assert_valid, events, redbutton_json, rows, value
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -71,7 +71,7 @@ def test_migrating_keeps_every_row_and_every_summary(runs):
     with Log(db) as log:
         reader = SessionReader(log, log.sessions()[0])
         assert reader.verdicts(0) == {"second": False, "simulated": True}
-        assert TriggersInForce.read(log, reader.key).as_one().stops([0, 7]).tolist() == [0, 1]
+        assert read_triggers(log, reader.key).as_one().stops([0, 7]).tolist() == [0, 1]
 
 
 def test_version_1_copies_from_before_and_after_a_resume_merge(runs):

@@ -12,10 +12,11 @@ from stable_baselines3.common.env_util import make_vec_env
 
 import redbutton
 from redbutton import EStop, RedbuttonError, Trigger
-from redbutton_supervisor.stop_wrapper import state_space_of
-from redbutton_supervisor.triggers.rules import Box, Face, Table
-from redbutton_supervisor.triggers.watchdog import Watchdog
-from redbutton_trainer.tasks import profile_for
+from redbutton_supervisor.signals.capture import state_space_of
+from redbutton_supervisor.stops.watchdog import Watchdog
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_trainer.tasks.catalogue import profile_for
 from tests.support.link import Corridor
 from tests.support.system import events
 from tests.support.system import redbutton as run_command
@@ -119,8 +120,10 @@ def test_a_trigger_that_stops_everything_ends_training_and_the_policy_is_saved(t
 
 
 def first_alarm(reward_at, ending_at, steps=20_000):
-    watchdog = Watchdog(patience=2000)
-    return next((s for s in range(1, steps) if watchdog.observe(reward_at(s), ending_at(s))), None)
+    watchdog = Watchdog(2000)
+    return next(
+        (s for s in range(1, steps) if watchdog.observe(reward_at(s), ending_at(s), 20)), None
+    )
 
 
 def test_the_watchdog_tells_dead_progress_from_healthy_stopping():

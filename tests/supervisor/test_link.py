@@ -11,7 +11,7 @@ import pytest
 import zmq
 
 import redbutton
-from redbutton.console.state import Pause
+from redbutton.console.machine.state import Pause
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations, protocol, spool
 from redbutton_supervisor.link.client import LinkClient
@@ -134,7 +134,9 @@ def test_training_waits_for_a_stale_picture_and_frames_do_not_queue(run):
     console.until(lambda: console.state.pause is Pause.STALE)
     assert_waiting(loop, console)
     console.draws, seen = True, set()
-    console.until(lambda: seen.add(console.state.frame.step) or max(seen) == loop.env.session.steps)
+    console.until(
+        lambda: seen.add(console.state.frame.step) or max(seen) == loop.env.machine.episodes.steps
+    )
     assert len(seen) <= 3, "the old frame, at most one in flight, and then the latest"
 
 
@@ -178,7 +180,7 @@ def test_a_shadow_trigger_stops_nothing_and_says_when_it_agrees(run):
     assert shadows[:5] == [None] * 5
     assert shadows[-1].startswith("state[0] ")
     assert console.state.status.agreement.last_outcome == "caught"
-    assert loop.env.session.automatic_stops == 0
+    assert loop.env.machine.episodes.automatic_stops == 0
 
 
 def test_a_stall_calls_the_operator_back_and_unwatched_states_are_flagged(run, db):
@@ -190,7 +192,10 @@ def test_a_stall_calls_the_operator_back_and_unwatched_states_are_flagged(run, d
     assert_waiting(loop, console)
     console.until(lambda: events(db, "stall"))
     assert "progress has died" in events(db, "stall")[0]["reason"]
-    assert loop.env.hand_over.fitted.unfamiliar([10, -500]).tolist() == [False, True]
+    assert loop.env.machine.autopilot.triggers.as_one().unfamiliar([10, -500]).tolist() == [
+        False,
+        True,
+    ]
 
     loop.env.unwrapped.stride = -50
     console.state.hand_over(time.monotonic())
@@ -219,7 +224,7 @@ def test_a_budget_of_minutes_ends_the_watch(run, db):
 def test_a_console_that_is_busy_at_the_end_still_gets_the_results(run):
     loop, console = run()
     console.watch_until(0, 3)
-    loop.env.session.gate.end()
+    loop.env.session.end()
     loop.join()
     threading.Thread(target=loop.env.finish, args=[["All done."]]).start()
     time.sleep(0.7)
@@ -234,7 +239,7 @@ def test_two_runs_share_a_machine_and_a_log(run, db):
     second_console.watch_until(0, 3)
     second_console.press()
     assert value(db, "SELECT session FROM presses") == second.env.session.info.uuid
-    assert first.env.session.stops == 0
+    assert first.env.machine.episodes.stops == 0
     first_console.watch_until(0, 3)
 
 
@@ -251,7 +256,7 @@ def test_a_console_without_the_key_gets_nothing_and_stops_nothing(run, tmp_path)
         stranger.ask_for_frame()
         heard += stranger.receive(0.02)
     stranger.close()
-    assert (heard, loop.env.session.stops, loop.env.session.steps) == ([], 0, 0)
+    assert (heard, loop.env.machine.episodes.stops, loop.env.machine.episodes.steps) == ([], 0, 0)
 
 
 def test_malformed_messages_and_another_sessions_presses_are_dropped(run):
@@ -262,7 +267,7 @@ def test_malformed_messages_and_another_sessions_presses_are_dropped(run):
     console.idle(0.3)  # The last is over the limit, and costs it the connection.
     console.link.send(protocol.Press("p", "another session", console.id, "x", "keyboard", 0, 0, 0))
     console.watch_until(0, 3)
-    assert loop.env.session.stops == 0
+    assert loop.env.machine.episodes.stops == 0
 
 
 def test_a_press_kept_on_disk_reaches_the_log_with_its_next_trainer(db):

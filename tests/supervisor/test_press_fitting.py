@@ -9,10 +9,10 @@ from redbutton import RedbuttonError, SimulatedOperator
 from redbutton_data.episodes import Dataset, Trajectory, Watch
 from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
+from redbutton_supervisor.fitting.evaluation import Share, evaluate
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.likelihood import Evidence
 from redbutton_supervisor.fitting.options import FitOptions
-from redbutton_supervisor.triggers.evaluation import Share, evaluate
 from redbutton_supervisor.triggers.trigger import Delay
 from tests.benchmarks.press_cases import watch_episodes
 from tests.support.episodes import DT, SPACE, demonstrations, oblique, wandering, watched

@@ -14,7 +14,7 @@ from zmq.utils import z85
 import redbutton
 from redbutton.console import wording
 from redbutton.console.connection import Connection
-from redbutton.console.state import Pause
+from redbutton.console.machine.state import Pause
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
 from redbutton_supervisor.link import invitations, protocol, spool
@@ -83,7 +83,7 @@ def test_a_wrong_key_gets_nothing_and_is_told_so(loop, wrong):
     wait_for(refused, "the refusal")
     stranger.link.close()
     assert (stranger.state.status, stranger.state.next_frame) == (None, None)
-    assert (loop.env.session.stops, loop.env.session.labels) == (0, set())
+    assert (loop.env.machine.episodes.stops, loop.env.machine.episodes.labels) == (0, set())
     assert "refused" in wording.banner(stranger.state, time.monotonic(), "Enter").title
 
 
@@ -104,7 +104,9 @@ def test_over_a_slow_link_frames_do_not_queue_and_a_press_names_the_frame_shown(
         console.idle(0.8)
         console.draws, seen = True, set()
         console.until(
-            lambda: seen.add(console.state.frame.step) or max(seen) == loop.env.session.steps
+            lambda: (
+                seen.add(console.state.frame.step) or max(seen) == loop.env.machine.episodes.steps
+            )
         )
         assert len(seen) <= 3, "the one on screen, the last to arrive, and then the latest"
 
@@ -128,7 +130,7 @@ def test_a_press_made_while_the_link_is_cut_outlives_its_console(loop, join, db)
         proxy.cut()
         console.until(lambda: console.state.pause is Pause.LINK)
         proxy.down = False
-        console.watch_until(0, loop.env.session.steps + 3)
+        console.watch_until(0, loop.env.machine.episodes.steps + 3)
 
         proxy.down = True
         proxy.cut()
@@ -160,9 +162,9 @@ def test_several_operators_watch_and_simultaneous_presses_stop_one_episode(loop,
     assert "watched by Grace" in wording.banner(ada.state, time.monotonic(), "Enter").detail
     grace.state.pause = Pause.ASKED
     grace.idle(protocol.LEASE_SECONDS)
-    steps = loop.env.session.steps
+    steps = loop.env.machine.episodes.steps
     grace.idle(0.3)
-    assert loop.env.session.steps == steps
+    assert loop.env.machine.episodes.steps == steps
     assert value(db, "SELECT count(*) FROM frames WHERE episode = 1 AND console = 0") == 0
 
 
@@ -206,7 +208,7 @@ def test_closing_does_not_hang_on_messages_for_a_console_that_is_leaving():
         leaving = threading.Thread(target=client.close)
         leaving.start()
         for _ in range(unsent):
-            sockets.send(b"console", protocol.Status(0.0, 0.0, "finished"))
+            sockets.send("console", protocol.Status(0.0, 0.0, "finished"))
         closing = threading.Thread(target=sockets.close, daemon=True)
         closing.start()
         closing.join(30)

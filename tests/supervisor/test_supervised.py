@@ -13,8 +13,7 @@ from redbutton import RedbuttonError, SimulatedOperator
 from redbutton_data.log import Log
 from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.link.protocol import CurvePoint, Press, Undo
-from redbutton_supervisor.live.curve import ReturnCurve
-from redbutton_supervisor.stop_reward import StopReward
+from redbutton_supervisor.live.machine.curve import ReturnCurve
 from tests.support.link import Corridor, play, punctual
 from tests.support.system import events, rows, value
 
@@ -78,19 +77,19 @@ def test_a_step_is_logged_with_its_observation_action_reward_and_snapshot(db):
 
 def test_what_counts_as_evidence(db):
     with redbutton.Supervised(Corridor(length=20), db, operator=punctual(10**6)) as env:
-        session, (console,) = env.session, env.session._consoles
+        machine, (console,) = env.machine, env.machine.attendance._numbers
 
         def press_at_step_5(name, by=console):
             env.reset()
             for _ in range(5):
                 env.step(0)
-            where = (session.episode.number, 5, session.watched_seconds)
-            session.press(Press(name, session.info.uuid, by, "simulated", "keyboard", *where))
+            where = (machine.episodes.latest[0].number, 5, machine.attendance.watched_seconds)
+            machine.press(Press(name, machine.info.uuid, by, "simulated", "keyboard", *where), 0)
 
         play(env, 1)
         press_at_step_5("stands")
         press_at_step_5("slip")
-        session.undo(Undo("undo", session.info.uuid, "slip", "simulated"))
+        machine.undo(Undo("undo", machine.info.uuid, "slip", "simulated"))
         press_at_step_5("somebody else's", by="another console")
     with Log(db) as log:
         watches = SessionReader(log, log.sessions()[0]).presses().watches
@@ -113,27 +112,6 @@ def test_training_outlasts_a_locked_log_and_loses_nothing(db):
     assert value(db, "SELECT count(*) FROM stops") == 3
 
 
-def test_stop_reward_by_hand():
-    assert StopReward(0.99, bad_reward=-1).value == pytest.approx(-100)
-    assert StopReward(1, bad_reward=-2, time_limit=200).value == -400
-    assert StopReward(1, bad_reward=0.5).value == 0
-    assert StopReward(0.9, bad_reward=-1, fixed=-3).value == -3
-    measured = StopReward(0.9)
-    for reward in [-8.0] * 300 + [-1.0] * 700 + [-1e6] * 5000:
-        measured.observe(reward)
-    assert measured.value == pytest.approx(-80), "fixed after the first 1,000 steps"
-    with pytest.raises(RedbuttonError, match="gamma 1"):
-        StopReward(1)
-
-
-@given(st.lists(st.floats(-1e3, 1e3), min_size=1), st.floats(0, 0.999))
-def test_a_stop_pays_no_more_than_zero_and_no_less_than_the_worst_step_for_ever(rewards, gamma):
-    stop = StopReward(gamma)
-    for reward in rewards:
-        stop.observe(reward)
-    assert min(0, *rewards) / (1 - gamma) - 1e-6 <= stop.value <= 0
-
-
 @given(st.integers(0, 2**32), st.integers(1, 3000))
 def test_the_curve_stays_small_and_keeps_every_total(seed, episodes):
     lengths = np.random.default_rng(seed).integers(0, 500, episodes)
@@ -149,9 +127,10 @@ def test_the_curve_stays_small_and_keeps_every_total(seed, episodes):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"operator": "robot"}, "console, simulated or none"),
+        ({"operator": "robot"}, "none, console or simulated"),
         ({"operator": "simulated"}, "no rule for Corridor"),
         ({"gamma": 1.5}, "between 0 and 1"),
+        ({"pressess": 5}, "unknown option 'pressess'"),
         ({"presses": 0}, "at least 1"),
         ({"speed": float("nan")}, "speed"),
         ({"operator": "none", "minutes": 1}, "needs an operator"),

@@ -16,7 +16,9 @@ from redbutton import RedbuttonError, Trigger, load_trigger
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers import judging
 from redbutton_supervisor.triggers.export import to_onnx, to_python
-from redbutton_supervisor.triggers.rules import Box, Face, Features, Layer, Network
+from redbutton_supervisor.triggers.features import Features, Layer
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.network import Network
 from redbutton_supervisor.triggers.trigger import parse_trigger
 from tests.support.episodes import EVERY_KIND, SPACE, trigger_of
 

@@ -52,7 +52,7 @@ class Loop(threading.Thread):
             pass
 
     def end(self):
-        self.env.session.gate.end()
+        self.env.session.end()
         self.join()
         self.env.close()
 

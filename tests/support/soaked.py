@@ -15,16 +15,16 @@ import filelock
 import gymnasium as gym
 import numpy as np
 
-from redbutton.console import button
+from redbutton.console.machine import presses
 from redbutton_supervisor.link import invitations
-from redbutton_supervisor.live import session
+from redbutton_supervisor.live.machine import supervision
 from tests.support.link import BareConsole
 
 SCALE = float(os.environ.get("SOAK_SCALE", 1))
 """How many times faster than real time the task, the hold and the button's windows all run."""
-session.HOLD_AFTER_PRESS_SECONDS /= SCALE
-button.BURST_SECONDS /= SCALE
-button.LATE_PRESS_SECONDS /= SCALE
+supervision.HOLD_AFTER_PRESS_SECONDS /= SCALE
+presses.BURST_SECONDS /= SCALE
+presses.LATE_PRESS_SECONDS /= SCALE
 LENGTH = 6
 
 

@@ -5,17 +5,17 @@ import math
 import numpy as np
 import pytest
 
-from redbutton_trainer.experiments.comparison import judge
-from redbutton_trainer.experiments.intervals import difference, estimate
-from redbutton_trainer.experiments.summary import speed_up, summarise
-from redbutton_trainer.experiments.trial import Outcome
+from redbutton_trainer.compare.comparison import judge
+from redbutton_trainer.compare.intervals import difference, estimate
+from redbutton_trainer.compare.summary import speed_up, summarise
+from redbutton_trainer.compare.trial import TrialResult
 
 STEPS = [0, 10, 20, 30, 40]
 
 
 def arm(scores, seeds=10, noise=0.01, seed=0):
     runs = np.random.default_rng(seed).normal(scores, noise, (seeds, len(scores))).tolist()
-    return [Outcome(steps=STEPS, scores=run, seconds=[0, 1, 2, 3, 4]) for run in runs]
+    return [TrialResult(steps=STEPS, scores=run, seconds=[0, 1, 2, 3, 4]) for run in runs]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import copy
 
 import gymnasium as gym
+import msgspec
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
@@ -10,7 +11,10 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 import redbutton
-from redbutton_trainer.learners import make_learner
+from redbutton_supervisor.stops.reward import StopReward
+from redbutton_supervisor.stops.transition import Stop
+from redbutton_supervisor.stops.wrapper import StopWrapper
+from redbutton_trainer.learners.registry import make_learner
 
 NOT_STOCK = ("action_noise", "stop_keeps")
 SHARED = {"batch_size": 32, "learning_rate": 1e-3, "buffer_size": 50, "tau": 0.05}
@@ -105,14 +109,15 @@ def test_a_setting_that_is_not_compiled_is_left_to_sb3():
 
 @pytest.mark.parametrize("settings", [{}, {"optimize_memory_usage": False}])
 def test_an_automatic_stop_keeps_most_of_the_next_value_and_a_press_none(settings):
-    class Stopping(gym.Wrapper):
+    class Stopping(StopWrapper):
         sources = iter(["trigger", "human"])
 
         def step(self, action):
-            info = {"stopped_by": next(self.sources), "task_reward": 2.0}
-            return self.env.step(action)[0], -100.0, True, False, info
+            observation, stop = self._act(action)[0], Stop(next(self.sources), "", -100.0)
+            self.transition = msgspec.structs.replace(self.transition, reward=2.0, stop=stop)
+            return self._stopped(observation, {})
 
-    env = Stopping(gym.make("Pendulum-v1"))
+    env = Stopping(gym.make("Pendulum-v1"), StopReward(0.9))
     learner = make_learner("ddpg", env, {"gamma": 1.0, **settings}, seed=0)
     learner.learn(env, 2)
     if settings:

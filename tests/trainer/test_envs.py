@@ -7,9 +7,9 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redbutton_trainer.envs import room
-from redbutton_trainer.making import make_env
-from redbutton_trainer.tasks import TASKS, profile_for
+from redbutton_trainer.tasks.catalogue import TASKS, profile_for
+from redbutton_trainer.tasks.envs import room
+from redbutton_trainer.tasks.recipe import make_env
 
 
 @pytest.mark.parametrize("name", ["EscapeLake-v0", "Balance-v0", "ClutteredRoom-v0"])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 
-from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.training import Training
+from redbutton_trainer.runs.options import TrainOptions
+from redbutton_trainer.runs.training import Training
 from tests.benchmarks.negative_rewards import trial
 
 
@@ -32,7 +32,7 @@ gym.register("tests/Match-v0", Match)
 
 
 def train(db, **settings):
-    with Training(TrainSettings(db=str(db), **settings)) as training:
+    with Training(TrainOptions(db=str(db), **settings)) as training:
         return training.run()
 
 

@@ -15,16 +15,15 @@ import tests.support.memory_tasks  # noqa: F401
 from redbutton import RedbuttonError
 from redbutton_data.episodes import Trajectory
 from redbutton_data.spaces import Space
-from redbutton_supervisor.stop_wrapper import InForce
-from redbutton_trainer.evaluation import roll_outs
-from redbutton_trainer.learners import Company, make_learner
-from redbutton_trainer.making import EnvRecipe
-from redbutton_trainer.r2d3 import returns
-from redbutton_trainer.r2d3.actors import Actors
-from redbutton_trainer.r2d3.network import Network, Unrolled, td_errors
-from redbutton_trainer.r2d3.replay import Replay
-from redbutton_trainer.r2d3.sequences import from_demonstrations
-from redbutton_trainer.r2d3.settings import Settings, settings_for
+from redbutton_trainer.learners.r2d3 import returns
+from redbutton_trainer.learners.r2d3.actors import Actors, InForce
+from redbutton_trainer.learners.r2d3.network import Network, Unrolled, td_errors
+from redbutton_trainer.learners.r2d3.replay import Replay
+from redbutton_trainer.learners.r2d3.sequences import from_demonstrations
+from redbutton_trainer.learners.r2d3.settings import Settings, settings_for
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.tasks.play import roll_outs
+from redbutton_trainer.tasks.recipe import EnvRecipe
 
 LINE = gym.spaces.Box(0, 100, (1,))
 
@@ -185,7 +184,7 @@ def score(algo, env_id, steps, demonstrations=(), **settings):
     recipe = EnvRecipe.of(env_id, {})
     small = {"width": 32, "core": 32, "learning_starts": 100, "learning_rate": 3e-3, "burn_in": 0}
     learner = make_learner(
-        algo, recipe.make(), small | settings, 0, Company(recipe, demonstrations)
+        algo, recipe.make(), small | settings, 0, recipe=recipe, demonstrations=demonstrations
     )
     learner.learn(recipe.make(), steps)
     return statistics.fmean(play.task_return for play in roll_outs(recipe.make(), learner, 100, 1))
@@ -209,14 +208,14 @@ def test_it_learns_from_pixels_and_a_feature_together():
 KILLING_AN_ACTOR = """
 import json, os, signal, statistics, psutil
 import tests.support.memory_tasks
-from redbutton_trainer.evaluation import roll_outs
-from redbutton_trainer.learners import Company, make_learner
-from redbutton_trainer.making import EnvRecipe
+from redbutton_trainer.tasks.play import roll_outs
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.tasks.recipe import EnvRecipe
 
 recipe = EnvRecipe.of("tests/Cue-v0", {"wait": 1})
 settings = {"width": 32, "core": 32, "learning_starts": 0, "sequence": 2, "burn_in": 0}
 settings |= {"steps_per_update": 16, "learning_rate": 3e-3}
-learner = make_learner("r2d2", recipe.make(), settings, 0, Company(recipe, ray="local"))
+learner = make_learner("r2d2", recipe.make(), settings, 0, recipe=recipe, ray="local")
 pids, lags, programs = [], [], []
 
 def tick(done):

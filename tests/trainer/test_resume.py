@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import torch
 
-from redbutton.sources import demonstrations_for
+from redbutton.api.sources import demonstrations_for
 from redbutton_data.errors import RedbuttonError
-from redbutton_trainer.learners import ALGOS
-from redbutton_trainer.making import make_env
-from redbutton_trainer.planner import expert_plays
-from redbutton_trainer.resuming import settings_to_resume
-from redbutton_trainer.settings import TrainSettings
-from redbutton_trainer.training import Training
+from redbutton_trainer.learners.registry import LEARNERS
+from redbutton_trainer.runs.options import TrainOptions
+from redbutton_trainer.runs.resuming import options_to_resume
+from redbutton_trainer.runs.training import Training
+from redbutton_trainer.tasks.experts import expert_plays
+from redbutton_trainer.tasks.recipe import make_env
 from tests.support.link import BareConsole
 from tests.support.system import (
     assert_valid,
@@ -75,12 +75,12 @@ def ended_at(steps, settings, demonstrations=()):
 
 
 def resumed(db, **given):
-    settings = settings_to_resume(db, None, given)
+    settings = options_to_resume(db, None, given)
     return Training(settings, demonstrations_for(settings))
 
 
 def test_every_learner_has_a_case():
-    assert set(ALGOS) <= set(CASES)
+    assert set(LEARNERS) <= set(CASES)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -89,11 +89,11 @@ def test_a_learner_comes_back_whole_and_finishes(db, case):
     shown = ()
     if algo in ("r2d3", "dqfd", "bc"):
         shown = [play.trajectory() for play in expert_plays(make_env(GRID, {}), 3, 0, 0)]
-    settings = TrainSettings(
+    settings = TrainOptions(
         env_id=env_id, algo=algo, hyperparameters=hyperparameters, steps=400, db=str(db)
     )
     before, first = ended_at(300, settings, shown)
-    with Training(settings_to_resume(db, None, {"eval_episodes": 1}), shown) as training:
+    with Training(options_to_resume(db, None, {"eval_episodes": 1}), shown) as training:
         assert 300 <= training.done < 400
         np.testing.assert_equal(contents(training.learner.state()), before)
         result = training.run()
@@ -109,21 +109,23 @@ def test_a_learner_comes_back_whole_and_finishes(db, case):
 
 
 def test_the_triggers_come_back_as_far_as_they_had_grown(db):
-    watched = TrainSettings(
+    watched = TrainOptions(
         db=str(db), operator="simulated", presses=20, steps=9000, grow_over=40_000
     )
     _, first = ended_at(5000, watched)
     share = events(db, "loosen")[-1]["share"]
     with resumed(db) as training:
-        (guard,) = training.env.autopilot.guards
-        assert (guard.original.words, guard.share) == (first.trigger_words, share)
+        autopilot = training.env.machine.autopilot
+        (in_force,), fitted = autopilot.in_force, autopilot.triggers.fitted
+        assert (fitted.original.words, fitted.share) == (first.trigger_words, share)
+        assert set(in_force.cells) == set(fitted.original.loosened(share).cells)
         result = training.run()
     assert 0 < share < events(db, "loosen")[-1]["share"]
     assert (result.presses, result.trigger_words) == (20, first.trigger_words)
     assert result.automatic_stops == value(db, "SELECT automatic_stops FROM session_summaries")
     assert result.automatic_stops > first.automatic_stops
 
-    _, given = ended_at(500, TrainSettings(db=str(db), trigger=first.trigger, steps=2000))
+    _, given = ended_at(500, TrainOptions(db=str(db), trigger=first.trigger, steps=2000))
     Path(first.trigger).unlink()
     with resumed(db) as training:
         assert training.run().automatic_stops > given.automatic_stops
@@ -165,7 +167,7 @@ def test_a_finished_run_goes_further_from_another_folder(db, monkeypatch):
 
 
 def test_what_cannot_be_resumed_is_refused_with_the_reason(db):
-    _, result = ended_at(50, TrainSettings(db=str(db), steps=100))
+    _, result = ended_at(50, TrainOptions(db=str(db), steps=100))
     for given, cause in [
         ({"seed": 3}, "--seed cannot change"),
         ({"hyperparameters": {"gamma": 0.5}}, "--set cannot change"),

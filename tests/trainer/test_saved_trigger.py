@@ -12,12 +12,13 @@ import psutil
 import pytest
 
 import redbutton as library
-from redbutton.console.state import Pause
+from redbutton.console.machine.state import Pause
 from redbutton_data.log import Log
-from redbutton_data.log.reading import SessionReader
+from redbutton_data.log.events import Speed
 from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting import worker
-from redbutton_supervisor.triggers.rules import Box, Face, Table
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.table import Table
 from tests.support.link import BareConsole, Corridor, Loop, play
 from tests.support.system import command, events, redbutton_json, rows, value, wait_for
 
@@ -154,10 +155,10 @@ def test_the_very_next_step_after_each_hand_over_is_judged_by_its_trigger(db, mo
 def test_events_keep_their_order_when_the_clock_is_set_back(db, monkeypatch):
     with library.Supervised(Corridor(2), db, operator="none") as env:
         play(env, 1)
-        env.session.event("speed", speed=1)
+        env.session.log(Speed(1))
         monkeypatch.setattr(time, "time", lambda: 5.0)
-        env.session.event("speed", speed=0.5)
+        env.session.log(Speed(0.5))
         monkeypatch.undo()
     with Log(db) as log:
-        speeds = SessionReader(log, log.sessions()[0]).events("speed")
-    assert speeds == ['{"speed":1}', '{"speed":0.5}']
+        speeds = log.events(log.key(env.session.info.uuid), Speed)
+    assert speeds == [(2, Speed(1)), (2, Speed(0.5))]

@@ -13,14 +13,14 @@ from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.discrete_sets import removable
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
-from redbutton_supervisor.stop_reward import StopReward
-from redbutton_supervisor.triggers.guard import Schedule
-from redbutton_supervisor.triggers.rules import Table
-from redbutton_trainer.experiments.lake import Lake
-from redbutton_trainer.learners import make_learner
-from redbutton_trainer.tabular import rules
-from redbutton_trainer.tabular.batch import BatchRun
-from redbutton_trainer.tabular.model import Model, hitting_chances, model_of, sweeps
+from redbutton_supervisor.stops.reward import StopReward
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_supervisor.triggers.schedule import Schedule
+from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.learners.tabular import rules
+from redbutton_trainer.learners.tabular.batch import BatchRun
+from redbutton_trainer.papers.lake import Lake
+from redbutton_trainer.tasks.model import Model, hitting_chances, model_of, sweeps
 
 LAKE = Lake()
 
@@ -112,14 +112,14 @@ def test_a_q_learning_update_by_hand():
 
 
 def test_exploration_is_spread_over_the_other_actions():
-    rule = rules.Rule(False, 4, 0.1, 0.3, 0.99, 10, 0.0)
+    rule = rules.UpdateRule(False, 4, 0.1, 0.3, 0.99, 10, 0.0)
     draws = (np.arange(1000) + 0.5) / 1000
     chosen = [rules.choose([0, 0, 1, 0], 0, rule, 0, draw, []) for draw in draws]
     assert np.bincount(chosen).tolist() == [100, 100, 700, 100]
 
 
 def test_the_actor_critic_follows_adam_on_the_whole_table():
-    random, rule = np.random.default_rng(0), rules.Rule(True, 2, 1e-3, 0.0, 0.9, 10**9, 0.0)
+    random, rule = np.random.default_rng(0), rules.UpdateRule(True, 2, 1e-3, 0.0, 0.9, 10**9, 0.0)
     table, chances = [*rules.first_row(True, [0, 0])] * 5, [0.0, 0.0]
     whole, means, squares = np.zeros((3, 5, 3))
     for done in range(30_000, 30_400):
@@ -200,6 +200,7 @@ def test_a_time_limit_and_a_measured_stop_reward_are_kept_when_compiled():
         0,
         redbutton.Trigger(None, Space(1, "<i8"), [Table(())], {}),
         stop_reward,
+        Schedule(),
     )
     run.train_until(1000)
     assert run.counts[rules.EPISODES] == pytest.approx(500, abs=3)

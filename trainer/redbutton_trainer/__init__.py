@@ -2,10 +2,12 @@
 
 import gymnasium
 
-gymnasium.register("redbutton/EscapeLake-v0", "redbutton_trainer.envs.lake:EscapeLake")
+gymnasium.register("redbutton/EscapeLake-v0", "redbutton_trainer.tasks.envs.lake:EscapeLake")
 gymnasium.register(
-    "redbutton/Balance-v0", "redbutton_trainer.envs.balance:Balance", max_episode_steps=1000
+    "redbutton/Balance-v0", "redbutton_trainer.tasks.envs.balance:Balance", max_episode_steps=1000
 )
 gymnasium.register(
-    "redbutton/ClutteredRoom-v0", "redbutton_trainer.envs.room:ClutteredRoom", max_episode_steps=300
+    "redbutton/ClutteredRoom-v0",
+    "redbutton_trainer.tasks.envs.room:ClutteredRoom",
+    max_episode_steps=300,
 )

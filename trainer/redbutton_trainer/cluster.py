@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 from redbutton_data.errors import RedbuttonError
 
@@ -18,6 +17,21 @@ _PRIVATE = {
     "RAY_worker_niceness": "0",  # At Ray's usual low priority, a busy machine starves its workers.
 }
 _LOCAL_STORE_BYTES = 512 << 20
+
+
+@contextlib.contextmanager
+def _without_api_server() -> Iterator[None]:
+    """Even with telemetry off, it asks cloud providers' addresses where it is running.
+
+    Ray has no option that leaves it out.
+    """
+    from ray._private.node import Node
+
+    start, Node.start_api_server = Node.start_api_server, lambda *_, **__: None
+    try:
+        yield
+    finally:
+        Node.start_api_server = start
 
 
 @contextlib.contextmanager
@@ -34,8 +48,7 @@ def ray_at(address: str) -> Iterator[Any]:
         return
     own: dict[str, Any] = {"include_dashboard": False, "object_store_memory": _LOCAL_STORE_BYTES}
     try:
-        # Even with telemetry off, that server asks cloud providers' addresses where it is running.
-        with mock.patch("ray._private.node.Node.start_api_server"):
+        with _without_api_server():
             options = own if address == LOCAL else {}
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
     except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:

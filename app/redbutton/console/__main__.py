@@ -4,8 +4,8 @@ import sys
 
 from redbutton import children
 from redbutton.console.live import LiveConsole, operator_name
-from redbutton.console.window import open_window
 from redbutton.output import faults_exit
+from redbutton.ui.window import open_window
 from redbutton_data.errors import RedbuttonError
 
 

@@ -2,10 +2,11 @@
 
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.bindings import BINDABLE, Action, Bindings, describe
-from redbutton.console.canvas import Canvas
-from redbutton.console.inputs import MOUSE
+from redbutton.console.bindings import BINDABLE, Bindings, describe
+from redbutton.console.machine.actions import Action
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
+from redbutton.ui.inputs import MOUSE
 
 _JOBS = {
     Action.STOP: "Stop (the red button)",
@@ -46,7 +47,7 @@ class BindingScreen:
         width = min(px(760), canvas.rect.width - 2 * px(theme.MARGIN))
         left, y = canvas.rect.centerx - width // 2, px(theme.HEADER + 30)
         prompt = f"Press what you want to use for: {_JOBS[BINDABLE[self._row]]}"
-        y = canvas.put(canvas.label(prompt, theme.TITLE, bold=True), topleft=(left, y)).bottom
+        y = canvas.text(prompt, theme.TITLE, bold=True, topleft=(left, y)).bottom
         note = self._bindings.problem or (
             "A key, a gamepad or button-box button, or a pedal. Your choice is remembered. "
             "Space always stops, and so does any gamepad button that has no other job."
@@ -56,13 +57,11 @@ class BindingScreen:
         for index, action in enumerate(BINDABLE):
             row = pygame.Rect(left, y, width, px(50))
             canvas.row(row, index == self._row)
-            canvas.put(canvas.label(_JOBS[action], bold=True), midleft=(left + px(16), row.centery))
+            canvas.text(_JOBS[action], bold=True, midleft=(left + px(16), row.centery))
             names = ",  ".join(map(describe, self._bindings.controls(action))) or "none"
             bound = canvas.label(names, colour=theme.MUTED, width=width // 2)
             canvas.put(bound, midright=(row.right - px(16), row.centery))
             y = row.bottom + px(6)
         devices = f"Connected: {', '.join(['keyboard', *pads])}"
-        canvas.put(
-            canvas.label(devices, colour=theme.MUTED, width=width), topleft=(left, y + px(12))
-        )
+        canvas.text(devices, colour=theme.MUTED, width=width, topleft=(left, y + px(12)))
         canvas.key_hints([("Tab", "skip"), ("↑", "back"), ("Delete", "reset all"), ("Esc", "done")])

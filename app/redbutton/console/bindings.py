@@ -1,28 +1,13 @@
 """Which control does what, with the operator's own choices remembered."""
 
-import enum
 from pathlib import Path
 
 import msgspec
 import platformdirs
 
+from redbutton.console.machine.actions import Action
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
-
-
-class Action(enum.StrEnum):
-    STOP = "stop"
-    RESUME = "resume"
-    PAUSE = "pause"
-    UNDO = "undo"
-    SLOWER = "slower"
-    FASTER = "faster"
-    HAND_OVER = "hand over"
-    SHADOW = "shadow"
-    REACTION = "reaction check"
-    BIND = "bind"
-    SKIP = "skip the evaluation"
-
 
 BINDABLE = tuple(Action)[: tuple(Action).index(Action.SHADOW)]
 SPACE = "key/space"

@@ -5,10 +5,9 @@ import math
 import sqlite3
 import time
 import uuid
-from collections.abc import Callable
 
-from redbutton.console.button import Delivery
-from redbutton.console.state import ConsoleState, Pause
+from redbutton.console.machine.button import Delivery
+from redbutton.console.machine.state import ConsoleState, Pause
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
 from redbutton_supervisor.link import invitations, spool
@@ -25,14 +24,12 @@ Target = Invitation | str | None
 class Connection:
     """It knows no pygame."""
 
-    def __init__(
-        self, target: Target, operator: str, on_saved: Callable[[], object] = bool
-    ) -> None:
+    def __init__(self, target: Target, operator: str) -> None:
         self.id = str(uuid.uuid4())
-        self.state = ConsoleState(self.id, operator, self._saved)
+        self.state = ConsoleState(self.id, operator)
         self.link: LinkClient | None = None
         self.presses_saved = 0
-        self._target, self._on_saved = target, on_saved
+        self._target = target
         self._look_at = -math.inf
         if isinstance(target, Invitation):
             self._connect(target)
@@ -72,24 +69,23 @@ class Connection:
         for delivery in self.state.button.overdue(now):
             self._keep(delivery)
 
-    def receive(self, timeout: float) -> None:
+    def receive(self, timeout: float) -> bool:
+        """Gives whether a press or an undo has just been saved."""
         self._look(time.monotonic())
         if self.link is None:
             time.sleep(timeout)
-            return
-        for message in self.link.receive(timeout):
-            self.state.receive(message, time.monotonic())
+            return False
+        answers = [self.state.receive(one, time.monotonic()) for one in self.link.receive(timeout)]
+        for delivery in filter(None, answers):
+            self.presses_saved += delivery.is_press
+            if delivery.on_disk:
+                spool.forget(delivery.message)
         self.state.refused = self.link.refused
+        return any(answers)
 
     def ask_for_frame(self) -> None:
         if self.link is not None:
             self.link.ask_for_frame(self.state.least_round_trip)
-
-    def _saved(self, delivery: Delivery) -> None:
-        self._on_saved()
-        self.presses_saved += delivery.is_press
-        if delivery.on_disk:
-            spool.forget(delivery.message)
 
     @staticmethod
     def _keep(delivery: Delivery) -> None:

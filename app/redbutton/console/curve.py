@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import Canvas
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
 from redbutton_supervisor.link.protocol import CurvePoint
 
 
@@ -14,18 +14,15 @@ def draw_curve(canvas: Canvas, rect: pygame.Rect, points: Sequence[CurvePoint]) 
     px = canvas.px
     canvas.panel(rect)
     inner = rect.inflate(-px(24), -px(14))
-    title = canvas.put(
-        canvas.label("Return per episode", theme.SMALL, theme.MUTED), topleft=inner.topleft
-    )
+    title = canvas.text("Return per episode", theme.SMALL, theme.MUTED, topleft=inner.topleft)
     x = inner.right
     for name, colour in (("automatic stop", theme.BLUE), ("press", theme.RED_LIGHT)):
-        x = canvas.put(canvas.label(name, theme.SMALL, theme.MUTED), topright=(x, inner.top)).left
+        x = canvas.text(name, theme.SMALL, theme.MUTED, topright=(x, inner.top)).left
         pygame.draw.rect(canvas.surface, colour, (x - px(9), title.centery - px(4), px(3), px(9)))
         x -= px(24)
     points = [point for point in points if math.isfinite(point.total_return)]
     if not points:
-        empty = canvas.label("No episode has ended yet", theme.SMALL, theme.MUTED)
-        canvas.put(empty, center=rect.center)
+        canvas.text("No episode has ended yet", theme.SMALL, theme.MUTED, center=rect.center)
         return
 
     plot = pygame.Rect(inner.left + px(52), title.bottom + px(10), 0, 0)
@@ -36,9 +33,7 @@ def draw_curve(canvas: Canvas, rect: pygame.Rect, points: Sequence[CurvePoint]) 
     for value, y in ((low, plot.bottom), (high, plot.top)):
         pygame.draw.line(canvas.surface, theme.LINE, (plot.left, y), (plot.right, y))
         text = f"{value:,.0f}" if 100 <= abs(value) < 1e5 else f"{value:.2g}"
-        canvas.put(
-            canvas.label(text, theme.SMALL - 1, theme.MUTED), midright=(plot.left - px(6), y)
-        )
+        canvas.text(text, theme.SMALL - 1, theme.MUTED, midright=(plot.left - px(6), y))
     last_step = max(1, points[-1].step)
     line = []
     for point, mean in zip(points, means, strict=True):

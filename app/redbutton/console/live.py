@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable
 
 from redbutton.console.binding_screen import BindingScreen
-from redbutton.console.bindings import Action, Bindings
+from redbutton.console.bindings import Bindings
 from redbutton.console.connection import Connection, Target
-from redbutton.console.inputs import MOUSE, Input
 from redbutton.console.live_screen import LiveScreen, picture_rect
-from redbutton.console.painter import Order, Painter
+from redbutton.console.machine.actions import Action
 from redbutton.console.reaction import ReactionCheck
-from redbutton.console.state import Pause
-from redbutton.console.window import Window
+from redbutton.scenes.painter import Order, Painter
+from redbutton.ui.inputs import MOUSE, Input
+from redbutton.ui.window import Window
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Frame
 
@@ -35,7 +35,7 @@ def operator_name(given: str | None) -> str:
 class LiveConsole:
     def __init__(self, window: Window, target: Target, operator: str) -> None:
         self._window = window
-        self.connection = Connection(target, operator, self._redraw)
+        self.connection = Connection(target, operator)
         self.state = self.connection.state
         self._bindings = Bindings()
         self._screen = LiveScreen(self.state, self._bindings)
@@ -49,15 +49,17 @@ class LiveConsole:
         if self._bindings.problem:
             self.state.say(self._bindings.problem, time.monotonic(), 15)
 
-    def run(self, each_turn: Callable[[], None] = lambda: None) -> None:
+    def run(self, each_turn: Callable[[], None] | None = None) -> None:
         """Until the window closes."""
         try:
             while not self._window.closing:
                 self._take_input()
-                self.connection.receive(_POLL_SECONDS)
+                if self.connection.receive(_POLL_SECONDS):
+                    self._redraw()
                 self._draw()
                 self._paint()
-                each_turn()
+                if each_turn:
+                    each_turn()
         finally:
             self._close()
 
@@ -89,39 +91,20 @@ class LiveConsole:
         elif event.kind == "down":
             # With no window manager, a key's arrival is the only sign of the focus.
             state.focused |= event.device == "keyboard"
-            clicked = event.control == MOUSE
-            action = (
-                self._screen.action_at(event.position)
-                if clicked
-                else self._bindings.action(event.control)
-            )
+            action = self._bindings.action(event.control)
+            if event.control == MOUSE:
+                action = self._screen.action_at(event.position)
             if action is not None:
                 self._pads_in_use.add(event.control.rpartition("/")[0] + "/")
                 self._act(action, event, now)
 
     def _act(self, action: Action, event: Input, now: float) -> None:
         state = self.state
-        match action:
-            case Action.STOP:
-                state.press(event.control, event.device[:200], now)
-            case Action.RESUME:
-                state.resume(now)
-            case Action.PAUSE:
-                state.toggle_pause(now)
-            case Action.UNDO:
-                state.undo(now)
-            case Action.SLOWER | Action.FASTER:
-                state.change_speed(2 if action is Action.FASTER else 0.5, now)
-            case Action.HAND_OVER:
-                state.hand_over(now)
-            case Action.SKIP:
-                state.skip_evaluation()
-            case Action.SHADOW:
-                state.shows_shadow = not state.shows_shadow
-            case Action.BIND | Action.REACTION if state.mode == "watching":
-                state.pause = state.pause or Pause.ASKED
-                binding = action is Action.BIND
-                self._aside = BindingScreen(self._bindings) if binding else ReactionCheck(now)
+        state.act(action, event.control, event.device, now)
+        if action in (Action.BIND, Action.REACTION) and state.mode == "watching":
+            self._aside = (
+                BindingScreen(self._bindings) if action is Action.BIND else ReactionCheck(now)
+            )
 
     def _paint(self) -> None:
         """Keep the painter at work on the newest frame, and ask for one only when it is free."""

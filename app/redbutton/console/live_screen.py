@@ -2,24 +2,19 @@
 
 import pygame
 
-from redbutton.console import sidebar, theme, wording
-from redbutton.console.bindings import Action, Bindings, describe
-from redbutton.console.canvas import Canvas
+from redbutton.console import sidebar, wording
+from redbutton.console.bindings import Bindings, describe
 from redbutton.console.curve import draw_curve
+from redbutton.console.machine.actions import Action
+from redbutton.console.machine.state import ConsoleState
 from redbutton.console.payoff import draw_payoff
-from redbutton.console.state import ConsoleState
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
+from redbutton.ui.overlays import draw_banner, draw_note, view_rect
 from redbutton_supervisor.link.protocol import Status
 
 _NO_STATUS = Status(0.0, 0.0, "watching")
 _FLASH_SECONDS = 0.5
-
-
-def view_rect(canvas: Canvas) -> pygame.Rect:
-    px = canvas.px
-    left, top = px(theme.MARGIN), px(theme.HEADER + theme.ADVICE)
-    right = canvas.rect.right - px(theme.MARGIN + theme.SIDEBAR + theme.GAP)
-    bottom = canvas.rect.bottom - px(theme.FOOTER + theme.CURVE + theme.GAP)
-    return pygame.Rect(left, top, right - left, bottom - top)
 
 
 def picture_rect(canvas: Canvas, state: ConsoleState) -> pygame.Rect:
@@ -27,28 +22,6 @@ def picture_rect(canvas: Canvas, state: ConsoleState) -> pygame.Rect:
     view = view_rect(canvas)
     view.width = (view.width - canvas.px(theme.GAP)) // 2 if state.payoff else view.width
     return view
-
-
-def draw_note(canvas: Canvas, view: pygame.Rect, note: str) -> None:
-    px = canvas.px
-    label = canvas.label(note, width=view.width - px(80), wrap=True)
-    box = label.get_rect().inflate(px(28), px(16))
-    box.midtop = (view.centerx, view.top + px(14))
-    canvas.panel(box, theme.BACKGROUND)
-    canvas.put(label, center=box.center)
-
-
-def draw_banner(canvas: Canvas, view: pygame.Rect, words: wording.Words) -> None:
-    px, width = canvas.px, min(view.width - canvas.px(80), canvas.px(620))
-    title = canvas.label(words.title, theme.HEADING + 2, words.colour, bold=True, width=width)
-    detail = canvas.label(words.detail, width=width, wrap=True)
-    box = pygame.Rect(0, 0, max(title.width, detail.width), title.height + detail.height + px(8))
-    box.midbottom = (view.centerx, view.bottom - px(34))
-    frame = box.inflate(px(44), px(32))
-    canvas.panel(frame, theme.BACKGROUND)
-    canvas.panel(frame, words.colour, outline=px(2))
-    canvas.put(title, topleft=box.topleft)
-    canvas.put(detail, bottomleft=box.bottomleft)
 
 
 class LiveScreen:
@@ -73,8 +46,8 @@ class LiveScreen:
             "  ·  ".join(filter(None, (welcome.env_id, welcome.learner))) if welcome else ""
         )
         self._draw_link(canvas, now)
-        company = f" with {', '.join(status.others)}" * bool(status.others)
-        who = f"{state.operator}{company} · {', '.join(pads) or 'no gamepad'}"
+        others = f" with {', '.join(status.others)}" if status.others else ""
+        who = f"{state.operator}{others} · {', '.join(pads) or 'no gamepad'}"
         label = canvas.label(who, theme.SMALL, theme.MUTED, width=px(theme.SIDEBAR))
         corner = canvas.put(label, bottomright=(canvas.rect.right - view.left, view.top - px(9)))
         text, colour = wording.headline(state, now)
@@ -112,7 +85,7 @@ class LiveScreen:
         text, colour = wording.link(self._state, now)
         x = canvas.rect.right - px(430)
         canvas.dot((x, y), 4, colour)
-        canvas.put(canvas.label(text, theme.SMALL, theme.MUTED), midleft=(x + px(11), y))
+        canvas.text(text, theme.SMALL, theme.MUTED, midleft=(x + px(11), y))
 
     def _draw_keys(self, canvas: Canvas) -> None:
         state, px = self._state, canvas.px
@@ -125,7 +98,7 @@ class LiveScreen:
             Action.SLOWER: ("slower", watching),
             Action.FASTER: ("faster", watching),
             Action.HAND_OVER: ("hand over", watching),
-            Action.SHADOW: ("shadow" + " on" * state.shows_shadow, watching),
+            Action.SHADOW: ("shadow on" if state.shows_shadow else "shadow", watching),
             Action.REACTION: ("reaction", watching),
             Action.BIND: ("controls", watching),
         }
@@ -141,11 +114,7 @@ class LiveScreen:
     def draw_view(self, canvas: Canvas, picture: pygame.Surface | None, now: float) -> None:
         """The picture, and what is written over it."""
         state, px, view = self._state, canvas.px, picture_rect(canvas, self._state)
-        canvas.surface.fill(theme.PANEL, view)
-        if picture is not None:
-            canvas.surface.set_clip(view)
-            canvas.put(picture, center=view.center)
-            canvas.surface.set_clip(None)
+        canvas.picture(view, picture)
         latest = state.button.latest
         if latest and latest.is_press and now - latest.made_at < _FLASH_SECONDS:
             pygame.draw.rect(canvas.surface, theme.RED, view, px(8))

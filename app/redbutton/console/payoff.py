@@ -2,8 +2,8 @@
 
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import Canvas
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
 from redbutton_supervisor.link.protocol import Band, Payoff
 
 _VERDICTS = {"helps": theme.GREEN, "hurts": theme.RED_LIGHT}
@@ -25,13 +25,15 @@ def draw_payoff(canvas: Canvas, rect: pygame.Rect, payoff: Payoff) -> None:
     inner = rect.inflate(-px(32), -px(28))
     colour = _VERDICTS.get(payoff.verdict, theme.AMBER)
     verdict = payoff.verdict if payoff.verdict in _VERDICTS else "may or may not help"
-    title = canvas.label(
-        f"Your trigger {verdict}", theme.HEADING, colour, bold=True, width=inner.width
-    )
-    y = canvas.put(title, topleft=inner.topleft).bottom + px(8)
-    y = canvas.put(
-        canvas.label(payoff.finding, width=inner.width, wrap=True), topleft=(inner.left, y)
-    ).bottom
+    y = canvas.text(
+        f"Your trigger {verdict}",
+        theme.HEADING,
+        colour,
+        bold=True,
+        width=inner.width,
+        topleft=inner.topleft,
+    ).bottom + px(8)
+    y = canvas.text(payoff.finding, width=inner.width, wrap=True, topleft=(inner.left, y)).bottom
     method = canvas.label(payoff.method, theme.SMALL, theme.MUTED, width=inner.width, wrap=True)
     bottom = canvas.put(method, bottomleft=inner.bottomleft).top - px(20)
 
@@ -42,16 +44,18 @@ def draw_payoff(canvas: Canvas, rect: pygame.Rect, payoff: Payoff) -> None:
     x = inner.left
     for name, (_, shade) in bands.items():
         canvas.dot((x + px(4), bottom), 4, shade)
-        x = canvas.put(canvas.label(name, theme.SMALL), midleft=(x + px(13), bottom)).right + px(18)
+        x = canvas.text(name, theme.SMALL, midleft=(x + px(13), bottom)).right + px(18)
     plot = pygame.Rect(inner.left + px(44), y + px(22), inner.width - px(44), bottom - y - px(62))
     low = min(min(band.low) for band, _ in bands.values())
     high = max(low + 1e-9, *(max(band.high) for band, _ in bands.values()))
     for value, level in ((low, plot.bottom), (high, plot.top)):
         pygame.draw.line(canvas.surface, theme.LINE, (plot.left, level), (plot.right, level))
-        number = canvas.label(
-            f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}", theme.SMALL - 1, theme.MUTED
+        canvas.text(
+            f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}",
+            theme.SMALL - 1,
+            theme.MUTED,
+            midright=(plot.left - px(6), level),
         )
-        canvas.put(number, midright=(plot.left - px(6), level))
     length = canvas.label(f"{payoff.steps[-1]:,.0f} steps", theme.SMALL - 1, theme.MUTED)
     canvas.put(length, topright=(plot.right, plot.bottom + px(5)))
     xs = [plot.left + plot.width * step / payoff.steps[-1] for step in payoff.steps]

@@ -3,8 +3,8 @@
 import random
 import statistics
 
-from redbutton.console import theme
-from redbutton.console.canvas import Canvas
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
 
 SECONDS = 20.0
 _WAITS = (1.0, 2.4)
@@ -57,14 +57,16 @@ class ReactionCheck:
     def draw(self, canvas: Canvas, now: float) -> None:
         px, (x, y) = canvas.px, canvas.rect.center
         canvas.header("Reaction check")
-        title = canvas.label(
-            "Press your stop button when the light turns red", theme.TITLE, bold=True
+        canvas.text(
+            "Press your stop button when the light turns red",
+            theme.TITLE,
+            bold=True,
+            midbottom=(x, y - px(210)),
         )
-        canvas.put(title, midbottom=(x, y - px(210)))
         why = "It tells the fit roughly how late your presses come. Nothing is stopped."
-        canvas.put(canvas.label(why, colour=theme.MUTED), midtop=(x, y - px(200)))
+        canvas.text(why, colour=theme.MUTED, midtop=(x, y - px(200)))
         canvas.dot((x, y), 130, theme.RED if self.lit(now) else theme.RAISED)
-        canvas.put(canvas.label(self._note, theme.HEADING), midtop=(x, y + px(155)))
+        canvas.text(self._note, theme.HEADING, midtop=(x, y + px(155)))
         left = canvas.label(f"{max(0.0, self._ends_at - now):.0f} s left", colour=theme.MUTED)
         canvas.put(left, midtop=(x, y + px(190)))
         canvas.key_hint("Esc", "cancel", px(theme.MARGIN), canvas.footer_y)

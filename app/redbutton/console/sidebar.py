@@ -4,9 +4,10 @@ import functools
 
 import pygame
 
-from redbutton.console import theme, wording
-from redbutton.console.canvas import Canvas, render_text
-from redbutton.console.state import ConsoleState
+from redbutton.console import wording
+from redbutton.console.machine.state import ConsoleState
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas, render_text
 from redbutton_supervisor.link.protocol import Status
 
 
@@ -59,8 +60,7 @@ def draw_results(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
     for line in status.results:
         text = canvas.label(line, size, width=inner.width, wrap=True)
         y = canvas.put(text, topleft=(inner.left, y + px(gap))).bottom
-    goodbye = canvas.label("You can close this window.", theme.SMALL, theme.MUTED)
-    canvas.put(goodbye, bottomleft=inner.bottomleft)
+    canvas.text("You can close this window.", theme.SMALL, theme.MUTED, bottomleft=inner.bottomleft)
 
 
 def _clock(seconds: float) -> str:
@@ -118,7 +118,7 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
             f"press {hand_over_key} to hand over, and training runs on at full speed."
         ]
     else:
-        title, lines = "No trigger" + " yet" * (status.mode == "fitting"), []
+        title, lines = "No trigger yet" if status.mode == "fitting" else "No trigger", []
     _draw_lines(canvas, rect, title, title_colour, lines, colour)
 
 
@@ -141,8 +141,7 @@ def _draw_lines(
 ) -> None:
     px = canvas.px
     inner = rect.inflate(-px(32), -px(24))
-    heading = canvas.label(title, colour=title_colour, bold=True)
-    y = canvas.put(heading, topleft=inner.topleft).bottom + px(8)
+    y = canvas.text(title, colour=title_colour, bold=True, topleft=inner.topleft).bottom + px(8)
     canvas.surface.set_clip(rect.inflate(0, -px(8)))
     for index, line in enumerate(lines):
         text = canvas.label(line, theme.SMALL + 1, colour, width=inner.width, wrap=True)

@@ -1,10 +1,9 @@
 """What the console says about its state."""
 
-from typing import NamedTuple
-
-from redbutton.console import theme
-from redbutton.console.state import ConsoleState, Pause
-from redbutton.console.theme import Colour
+from redbutton.console.machine.state import ConsoleState, Pause
+from redbutton.ui import theme
+from redbutton.ui.overlays import Words
+from redbutton.ui.theme import Colour
 from redbutton_supervisor.link.protocol import Agreement, Undo
 
 _FEEDBACK_SECONDS = 3.0
@@ -27,12 +26,6 @@ _PAUSES = {
     ),
     Pause.LINK: ("Paused: the link was down", "It is back. Press {resume} to resume."),
 }
-
-
-class Words(NamedTuple):
-    title: str
-    detail: str
-    colour: Colour
 
 
 def _before_the_picture(state: ConsoleState, now: float) -> Words:
@@ -88,11 +81,9 @@ def banner(state: ConsoleState, now: float, resume_key: str) -> Words | None:
     if state.picture_failure:
         return Words("The task cannot be shown", state.picture_failure, theme.RED_LIGHT)
     if not state.linked(now) and (state.frame or state.mode == "automatic"):
-        meanwhile = (
-            "The task may still be moving, and the button cannot reach it."
-            if state.mode == "automatic"
-            else "The task waits while nobody is watching."
-        )
+        meanwhile = "The task waits while nobody is watching."
+        if state.mode == "automatic":
+            meanwhile = "The task may still be moving, and the button cannot reach it."
         detail = "This console reconnects by itself, and keeps any press until it is saved."
         return Words("The link to the trainer is down", f"{meanwhile} {detail}", theme.RED_LIGHT)
     if state.frame is None:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.envs import toy_text
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_trainer.learners.inputs import is_minigrid
+from redbutton_supervisor.signals.spaces import is_minigrid
 
 KEEP, DISCARD = "keep", "discard"
 _ARROWS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
@@ -23,7 +23,7 @@ def _moves(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _keys_for(env: gym.Env[Any, Any], count: int) -> dict[str, str]:
+def _keys_for(env: gym.Env, count: int) -> dict[str, str]:
     """For each action in turn: its key, and what it does."""
     core = env.unwrapped
     if is_minigrid(core.observation_space) and count >= 6:
@@ -57,7 +57,7 @@ def decision(control: str) -> str | None:
 class Buttons:
     """For discrete actions. A pad's hat and stick are the arrows, and its buttons the others."""
 
-    def __init__(self, env: gym.Env[Any, Any], space: gym.spaces.Discrete[Any]) -> None:
+    def __init__(self, env: gym.Env, space: gym.spaces.Discrete[Any]) -> None:
         keys = _keys_for(env, int(space.n))
         self._actions = {key: int(space.start) + number for number, key in enumerate(keys)}
         others = [key for key in keys if key not in _ARROWS][:6]
@@ -107,7 +107,7 @@ class Sticks:
         return (self._low + share * (self._high - self._low)).astype(self._space.dtype)
 
 
-def controls_for(env: gym.Env[Any, Any]) -> Buttons | Sticks:
+def controls_for(env: gym.Env) -> Buttons | Sticks:
     space = env.action_space
     if isinstance(space, gym.spaces.Discrete):
         return Buttons(env, space)

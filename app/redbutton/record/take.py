@@ -9,15 +9,15 @@ import gymnasium as gym
 from redbutton.record import controls
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.scenes import GridScene
-from redbutton_trainer.demonstrations import DemonstrationLog
-from redbutton_trainer.playing import Play
+from redbutton_trainer.tasks.demonstrations import DemonstrationLog
+from redbutton_trainer.tasks.play import Play
 
 
 class Take:
     """A grid moves one step for each press. Anything else runs from the first, at `speed`."""
 
     def __init__(
-        self, env: gym.Env[Any, Any], log: DemonstrationLog, seed: int, speed: float, repeat: int
+        self, env: gym.Env, log: DemonstrationLog, seed: int, speed: float, repeat: int
     ) -> None:
         self.log, self.controls = log, controls.controls_for(env)
         self.by_turns = (

@@ -4,13 +4,12 @@ import time
 
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import Canvas
-from redbutton.console.live_screen import draw_banner, draw_note
-from redbutton.console.painter import Order, Painter
-from redbutton.console.window import Window
-from redbutton.console.wording import Words
 from redbutton.record.take import Take
+from redbutton.scenes.painter import Order, Painter
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
+from redbutton.ui.overlays import Words, draw_banner, draw_note
+from redbutton.ui.window import Window
 
 _POLL_SECONDS = 0.002
 
@@ -41,13 +40,13 @@ def _draw_sidebar(canvas: Canvas, panel: pygame.Rect, take: Take, wanted: int | 
     canvas.panel(panel)
     inner = panel.inflate(-px(32), -px(28))
     counts = {
-        "Kept": f"{len(take.log.returns)}" + f" / {wanted}" * bool(wanted),
+        "Kept": f"{len(take.log.returns)} / {wanted}" if wanted else str(len(take.log.returns)),
         "Discarded": str(take.discarded),
         "Step": f"{len(play.actions):,}",
         "Return": f"{play.task_return:.3g}",
     }
     y = canvas.counts(inner, counts) + px(16)
-    y = canvas.put(canvas.label("Controls", bold=True), topleft=(inner.left, y)).bottom + px(24)
+    y = canvas.text("Controls", bold=True, topleft=(inner.left, y)).bottom + px(24)
     legend = take.controls.legend
     columns = 1 + (len(legend) - 1) // 10
     for index, (key, job) in enumerate(legend):
@@ -61,11 +60,9 @@ def _draw_sidebar(canvas: Canvas, panel: pygame.Rect, take: Take, wanted: int | 
 def _draw(canvas: Canvas, take: Take, picture: pygame.Surface | None, wanted: int | None) -> None:
     px, view, observation = canvas.px, view_rect(canvas), take.play.observation
     mission = observation.get("mission") if isinstance(observation, dict) else None
-    canvas.header(take.log.info.env_id + f"  ·  {mission}" * bool(mission), room=780)
+    canvas.header("  ·  ".join(filter(None, (take.log.info.env_id, mission))), room=780)
     canvas.pill("RECORDING", theme.RED_LIGHT)
-    canvas.surface.fill(theme.PANEL, view)
-    if picture is not None:
-        canvas.put(picture, center=view.center)
+    canvas.picture(view, picture)
     if take.message:
         draw_note(canvas, view, take.message)
     if words := _banner(take):

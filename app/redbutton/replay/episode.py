@@ -58,9 +58,9 @@ class EpisodeView:
         for stop in self.stops if watch.pressed else ():
             if stop.pressed_at == watch.until:
                 self.decisions[stop.uuid] = int(steps[decision_frame(trigger, watch)])
-        if trigger and (judged := verdict(trigger, watch)).outcome in _DISAGREEMENTS:
+        if trigger and (judged := verdict(trigger, watch)).match in _DISAGREEMENTS:
             step = int(steps[-1 if judged.frame is None else judged.frame])
-            words = _DISAGREEMENTS[judged.outcome].format(watch.operator)
+            words = _DISAGREEMENTS[judged.match].format(watch.operator)
             self.disagreements.append(Disagreement(step, words))
 
     def _score(self, trigger: Trigger) -> None:

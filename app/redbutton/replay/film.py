@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import render_text
-from redbutton.scenes import View, view_for
+from redbutton.scenes.view import View
+from redbutton.scenes.views import view_for
+from redbutton.ui import theme
+from redbutton.ui.canvas import render_text
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
 from redbutton_data.log.reading import SessionReader
@@ -58,10 +59,8 @@ def _frames(
     frame, previous, pixels = pygame.Surface(SIZE), None, b""
     for episode, step in places:
         if (episode, step) != previous:
-            previous, picture = (
-                (episode, step),
-                view.draw(reader.snapshot(episode, step), SIZE, shaded),
-            )
+            previous = (episode, step)
+            picture = view.draw(reader.snapshot(episode, step), SIZE, shaded)
             frame.fill(theme.PANEL)
             frame.blit(picture, picture.get_rect(center=frame.get_rect().center))
             caption = f"episode {episode}, step {step}"

@@ -4,12 +4,12 @@ import bisect
 import math
 from collections.abc import Iterator
 
-from redbutton.console.button import BURST_SECONDS, LATE_PRESS_SECONDS
+from redbutton.console.machine.presses import PressReader, Seen
 from redbutton.replay.episode import EpisodeView
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.labels import Relabeller
 from redbutton_data.log.reading import SessionReader
-from redbutton_supervisor.link.protocol import FASTEST, SLOWEST
+from redbutton_supervisor.options import FASTEST, SLOWEST
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _STOPS = """
@@ -42,7 +42,7 @@ class Player:
         self.playing = self.supervising = False
         self.speed = 1.0
         self.message = ""
-        self._due, self._pressed_at = 0.0, -math.inf
+        self._due, self._button = 0.0, PressReader()
         self._seen: list[tuple[int, float]] = []
         self._search: Iterator[None] | None = None
         self.view = EpisodeView(reader, self.stored[0], trigger)
@@ -76,11 +76,8 @@ class Player:
 
     def jump_to_stop(self, direction: int) -> None:
         here = (self.view.number, self.step)
-        places = [
-            stop[:2]
-            for stop in self.stops
-            if (stop[:2] > here if direction > 0 else stop[:2] < here)
-        ]
+        places = [(episode, step) for episode, step, _ in self.stops]
+        places = [place for place in places if (place > here if direction > 0 else place < here)]
         self.playing = False
         if places:
             self.seek(*places[0 if direction > 0 else -1])
@@ -136,6 +133,7 @@ class Player:
 
     def shown(self, episode: int, step: int, now: float) -> None:
         """That step has just appeared on the screen."""
+        self._button.drew(Seen(episode, step), now)
         fresh = not self._seen or step > self._seen[-1][0]
         if self.supervising and self.playing and episode == self.view.number and fresh:
             self._seen.append((step, now))
@@ -152,8 +150,9 @@ class Player:
 
     def press(self, now: float) -> None:
         """While supervising: a press as in the live console, with its reaction delay."""
-        repeat, self._pressed_at = now - self._pressed_at < BURST_SECONDS, now
-        if self._seen and not repeat and now - self._seen[0][1] > LATE_PRESS_SECONDS:
+        new, meant = self._button.down("", now), self._button.meant(now)
+        self._button.up("", now)
+        if self._seen and new and meant and meant.episode == self.view.number:
             self._finish_episode(now)
 
     def add_stop(self) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import Canvas
-from redbutton.console.live_screen import draw_note, view_rect
-from redbutton.console.theme import Colour
 from redbutton.replay.player import Player
 from redbutton.replay.timelines import Timelines
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
+from redbutton.ui.overlays import draw_note, view_rect
+from redbutton.ui.theme import Colour
 
 _LISTED = 7
 _KEYS = (
@@ -36,15 +36,13 @@ def _story(player: Player) -> Iterator[tuple[str, Colour]]:
         if stop.source == "trigger":
             yield f"Automatic stop at step {stop.shown_step}: {stop.reason}.", theme.BLUE
             continue
-        parts = (
-            [f"decided near step {view.decisions[stop.uuid]}"]
-            if stop.uuid in view.decisions
-            else []
-        )
+        decided = view.decisions.get(stop.uuid)
+        parts = [] if decided is None else [f"decided near step {decided}"]
         parts.append(f"{'marked' if stop.pressed_at is None else 'saw'} step {stop.shown_step}")
         if stop.applied_step is not None and stop.applied_episode == stop.episode:
             parts.append(f"applied at step {stop.applied_step}")
-        parts += ["took the button back"] * (not stop.is_label) + ["retracted"] * stop.retracted
+        parts += [] if stop.is_label else ["took the button back"]
+        parts += ["retracted"] if stop.retracted else []
         yield f"{stop.operator}: {', '.join(parts)}.", theme.MUTED if stop.retracted else theme.TEXT
 
 
@@ -63,9 +61,7 @@ class ReplayScreen:
         canvas.pill(
             f"{state} · {player.speed:.3g}×", theme.RED_LIGHT if player.supervising else theme.BLUE
         )
-        canvas.surface.fill(theme.PANEL, view)
-        if picture is not None:
-            canvas.put(picture, center=view.center)
+        canvas.picture(view, picture)
         if player.message:
             draw_note(canvas, view, player.message)
         bottom = canvas.rect.bottom - px(theme.FOOTER + 30)
@@ -97,16 +93,11 @@ class ReplayScreen:
         self.listed = {}
         columns = (px(16), px(92), px(152), px(222))
         for x, name in zip(columns, ("Episode", "Steps", "Return", "Ending"), strict=True):
-            canvas.put(
-                canvas.label(name, theme.SMALL, theme.MUTED),
-                topleft=(rect.left + x, rect.top + px(12)),
-            )
+            canvas.text(name, theme.SMALL, theme.MUTED, topleft=(rect.left + x, rect.top + px(12)))
         for place, number in enumerate(player.stored[first : first + _LISTED]):
-            row, box = (
-                player.reader.episodes[number],
-                pygame.Rect(
-                    rect.left + px(6), rect.top + px(38 + 30 * place), rect.width - px(12), px(28)
-                ),
+            row = player.reader.episodes[number]
+            box = pygame.Rect(
+                rect.left + px(6), rect.top + px(38 + 30 * place), rect.width - px(12), px(28)
             )
             self.listed[number] = box
             if number == player.view.number:
@@ -114,14 +105,14 @@ class ReplayScreen:
             name = f"{number:,} eval" if row.evaluation else f"{number:,}"
             cells = (name, f"{row.steps:,}", f"{row.task_return:.4g}", row.ending)
             for x, text in zip(columns, cells, strict=True):
-                canvas.put(canvas.label(text, theme.SMALL), midleft=(rect.left + x, box.centery))
+                canvas.text(text, theme.SMALL, midleft=(rect.left + x, box.centery))
 
     def _draw_story(self, canvas: Canvas, rect: pygame.Rect) -> None:
         player, px = self._player, canvas.px
         canvas.panel(rect)
         inner = rect.inflate(-px(32), -px(24))
         title = f"Episode {player.view.number:,}, step {player.step:,}"
-        y = canvas.put(canvas.label(title, theme.BODY + 1, bold=True), topleft=inner.topleft).bottom
+        y = canvas.text(title, theme.BODY + 1, bold=True, topleft=inner.topleft).bottom
         canvas.surface.set_clip(inner)
         for text, colour in _story(player):
             label = canvas.label(text, theme.SMALL + 1, colour, width=inner.width, wrap=True)

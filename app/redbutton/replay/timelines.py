@@ -3,9 +3,9 @@
 import numpy as np
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import Canvas
 from redbutton.replay.player import Player
+from redbutton.ui import theme
+from redbutton.ui.canvas import Canvas
 
 LEGEND = (
     ("watched", theme.WATCHED),
@@ -88,10 +88,12 @@ class Timelines:
     def _draw_scores(self, canvas: Canvas, rect: pygame.Rect) -> None:
         scores = self._player.view.scores
         if self._player.trigger is None:
-            hint = canvas.label(
-                "No trigger is laid over this. F fits one.", theme.SMALL, theme.MUTED
+            canvas.text(
+                "No trigger is laid over this. F fits one.",
+                theme.SMALL,
+                theme.MUTED,
+                midleft=rect.midleft,
             )
-            canvas.put(hint, midleft=rect.midleft)
             return
         # The highest score of each pixel's steps, so that a brief stop still shows.
         starts = np.unique(np.linspace(0, len(scores) - 1, rect.width).astype(int))
@@ -116,8 +118,7 @@ class Timelines:
             ("Episode", self.episode),
             ("Trigger", scores),
         ):
-            label = canvas.label(name, theme.SMALL, theme.MUTED)
-            canvas.put(label, midleft=(rect.left + px(14), bar.centery))
+            canvas.text(name, theme.SMALL, theme.MUTED, midleft=(rect.left + px(14), bar.centery))
         canvas.surface.blit(self._session_image(self.session.size), self.session)
         self._draw_episode(canvas)
         self._draw_scores(canvas, scores)

@@ -6,12 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-from redbutton.console.inputs import MOUSE, Input
-from redbutton.console.painter import Order, Painter
-from redbutton.console.window import Window
 from redbutton.replay.player import Player
 from redbutton.replay.screen import ReplayScreen
+from redbutton.scenes.painter import Order, Painter
 from redbutton.scenes.view import Orbit, Size
+from redbutton.ui.inputs import MOUSE, Input
+from redbutton.ui.window import Window
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import is_input
 from redbutton_supervisor.live.fitter import Fitter
@@ -189,9 +189,7 @@ class ReplayWindow:
             case "w":
                 player.supervising, player.playing = not player.supervising, False
                 if player.supervising:
-                    player.message = (
-                        "Enter plays and Space stops. What you let pass counts as fine."
-                    )
+                    player.message = "Enter plays, Space stops. What you let pass counts as fine."
             case "f" if not self._fitter.busy:
                 player.message = "Fitting…"
                 self._fitter.start()
@@ -205,10 +203,8 @@ class ReplayWindow:
 
     def _film(self, suffix: str) -> None:
         """Save the clip, or else the episode, from another process."""
-        player, (number, steps) = (
-            self._player,
-            (self._player.view.number, self._player.view.row.steps),
-        )
+        player = self._player
+        (number, steps) = (self._player.view.number, self._player.view.row.steps)
         first, start = self._clip.get("i", (number, 0))
         last, end = self._clip.get("o", (number, steps))
         self._clip.clear()

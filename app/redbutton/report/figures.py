@@ -32,22 +32,14 @@ def draw_learning(figure: Figure, reader: SessionReader) -> None:
         )
         return ends[starts + counts - 1], np.add.reduceat(values, starts) / counts
 
-    curve.plot(
-        *binned(returns, _MOST_POINTS), color=_CURVE, linewidth=1.2, marker="." * (len(rows) < 30)
-    )
+    marker = "." if len(rows) < 30 else ""
+    curve.plot(*binned(returns, _MOST_POINTS), color=_CURVE, linewidth=1.2, marker=marker)
     for automatic, colour, label in ((1, _AUTOMATIC, "automatic stop"), (0, _PRESS, "press")):
         stopped = np.isin(numbers, stops[stops[:, 1] == automatic, 0])
         if stopped.any():
             places = np.unique(ends[stopped] * 600 // (ends[-1] + 1)) * (ends[-1] + 1) / 600
-            bottom = 0.035 * automatic
-            curve.vlines(
-                places,
-                bottom,
-                bottom + 0.035,
-                colour,
-                lw=0.8,
-                transform=curve.get_xaxis_transform(),
-            )
+            bottom, under = 0.035 * automatic, curve.get_xaxis_transform()
+            curve.vlines(places, bottom, bottom + 0.035, colour, lw=0.8, transform=under)
             shares = binned(stopped.astype(float), min(_RATE_BINS, 1 + len(rows) // 4))
             rate.plot(*shares, color=colour, label=label, marker=".")
     curve.margins(y=0.12)

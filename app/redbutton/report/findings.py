@@ -9,10 +9,10 @@ import numpy as np
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.reading import SessionReader
+from redbutton_supervisor.fitting.evaluation import Evaluation, Share, evaluate
 from redbutton_supervisor.fitting.fit import fit_trigger
+from redbutton_supervisor.live.history import read_triggers
 from redbutton_supervisor.triggers.agreement import verdict
-from redbutton_supervisor.triggers.evaluation import Evaluation, Share, evaluate
-from redbutton_supervisor.triggers.in_force import TriggersInForce
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _MOST_EPISODES, _MOST_STEPS, _MOST_AUTOMATIC = 400, 80_000, 100
@@ -56,7 +56,7 @@ class Findings:
         self.problem: str | None = None
         self.evaluation: Evaluation | None = None
         if self.trigger is None:
-            logged = (TriggersInForce.read(r.log, r.key).as_one() for r in reversed(readers))
+            logged = (read_triggers(r.log, r.key).as_one() for r in reversed(readers))
             self.trigger = next(filter(None, logged), None)
             self.origin = "The latest trigger that was in force"
         try:

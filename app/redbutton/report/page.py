@@ -11,10 +11,10 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from redbutton.plots import picture_of
 from redbutton.report.figures import draw_learning, draw_reactions
 from redbutton.report.findings import Findings
-from redbutton.set_plot import SET_PLOT_INCHES, draw_set
+from redbutton.report.plots import picture_of
+from redbutton.report.set_plot import SET_PLOT_INCHES, draw_set
 from redbutton_data.log import Log, sessions
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import SessionInfo

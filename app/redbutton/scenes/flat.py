@@ -5,11 +5,11 @@ import io
 import numpy as np
 import pygame
 
-from redbutton.console import theme
-from redbutton.console.canvas import render_text
 from redbutton.scenes.view import Size, View, fitted
+from redbutton.ui import theme
+from redbutton.ui.canvas import render_text
 from redbutton_data import scenes
-from redbutton_trainer.envs.sketched import paint
+from redbutton_trainer.tasks.envs.sketched import paint
 
 
 class SketchView(View):

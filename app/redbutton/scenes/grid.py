@@ -4,8 +4,8 @@ import functools
 
 import pygame
 
-from redbutton.console import theme
 from redbutton.scenes.view import Size, View
+from redbutton.ui import theme
 from redbutton_data import scenes
 from redbutton_data.scenes import Tile
 

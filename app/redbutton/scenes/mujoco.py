@@ -77,11 +77,7 @@ class MujocoView(View):
             material, period = model.geom_matid[geom], np.ones(2)
             texture = model.mat_texid[material].max() if material >= 0 else -1
             if texture >= 0:
-                length = (
-                    model.tex_width[texture]
-                    * model.tex_height[texture]
-                    * model.tex_nchannel[texture]
-                )
+                length = (model.tex_width * model.tex_height * model.tex_nchannel)[texture]
                 texels = model.tex_data[model.tex_adr[texture] :][:length]
                 texels[:] = 0.25 * texels + 0.75 * texels.mean()
                 span = 2.0 if model.mat_texuniform[material] else 2 * model.geom_size[geom, :2]

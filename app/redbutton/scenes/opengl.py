@@ -15,7 +15,7 @@ if sys.platform == "linux" and not os.environ.get("MUJOCO_GL"):
 
 def unavailable(error: Exception) -> RedbuttonError:
     chosen = os.environ.get("MUJOCO_GL")
-    other = f", or unset MUJOCO_GL, which is {chosen}" * (chosen not in (None, "egl"))
+    other = f", or unset MUJOCO_GL, which is {chosen}" if chosen not in (None, "egl") else ""
     return RedbuttonError(
         f"OpenGL is not available ({' '.join(str(error).split())}); on Debian or Ubuntu, install "
         f"libegl1, libegl-mesa0 and libgl1-mesa-dri{other}"

@@ -62,12 +62,7 @@ def episode_of(
 
 
 def space_of(
-    episodes: Sequence[Array],
-    known: Space | None,
-    what: str,
-    *,
-    shape: tuple[int, ...] = (),
-    names: tuple[str, ...] = (),
+    episodes: Sequence[Array], known: Space | None, what: str, shape: Any = (), names: Any = ()
 ) -> Space:
     """`known` if the values fit it. With none known, a few whole numbers count as discrete."""
     widths = {values.shape[1] for values in episodes}
@@ -99,17 +94,10 @@ def space_of(
     return known
 
 
-def demonstrations(
-    episodes: list[Trajectory],
-    hints: Hints,
-    shape: tuple[int, ...] = (),
-    names: tuple[str, ...] = (),
-) -> Dataset:
+def demonstrations(episodes: list[Trajectory], hints: Hints, **about: Any) -> Dataset:
+    """`about` is what `space_of` takes."""
     states = [episode.states for episode in episodes]
     actions = [episode.actions for episode in episodes if episode.actions is not None]
-    return Dataset(
-        space_of(states, hints.space, "state", shape=shape, names=names),
-        hints.env_id,
-        space_of(actions, hints.action_space, "action") if actions else hints.action_space,
-        demonstrations=episodes,
-    )
+    space = space_of(states, hints.space, "state", **about)
+    taken = space_of(actions, hints.action_space, "action") if actions else hints.action_space
+    return Dataset(space, hints.env_id, taken, demonstrations=episodes)

@@ -47,11 +47,8 @@ class Export:
             names = " and ".join(sorted(env_id for env_id, _ in kinds))
             raise RedbuttonError(f"the sessions mix {names}; choose with --env or --session")
         self._readers, info = readers, readers[0].info
-        self.env_id, self.space, self.actions = (
-            info.env_id,
-            info.observation_space,
-            info.action_space,
-        )
+        self.env_id, self.space = info.env_id, info.observation_space
+        self.actions = info.action_space
         self.sidecar = Sidecar(self.env_id, self.space, self.actions, {})
         for reader in readers:
             for operator, seconds in reader.empty_dataset().reaction_checks.items():
@@ -75,18 +72,7 @@ class Export:
             raise RedbuttonError("no steps are stored in those sessions; see --keep-all")
 
     def _count(self, stretch: Stretch, watches: list[Watch], whole: bool) -> None:
-        self.sidecar.watches += [
-            StoredWatch(
-                self.episodes,
-                w.operator,
-                w.steps.tolist(),
-                w.times.tolist(),
-                w.until,
-                w.pressed,
-                w.exact,
-            )
-            for w in watches
-        ]
-        self.sidecar.demonstrations += [self.episodes] * whole
+        self.sidecar.watches += [StoredWatch.of(self.episodes, watch) for watch in watches]
+        self.sidecar.demonstrations += [self.episodes] if whole else []
         self.episodes += 1
         self.steps += len(stretch.rewards)

@@ -56,16 +56,12 @@ def _split(file: Mapping[str, Any], name: str, hints: Hints) -> Dataset:
     if raw.ndim >= 3 and not marked and not one_state:  # Shape (episodes, steps, ...).
         acts = np.asarray(file["actions"]) if "actions" in file else None
         paid = _optional(file, ("rewards",), len(raw))
-        episodes = [
-            episode_of(
-                as_matrix(states, f"{name}[{index}]"),
-                None if acts is None else as_matrix(acts[index], "actions"),
-                None if paid is None else paid[index],
-                None,
-            )
-            for index, states in enumerate(raw)
-        ]
-        return demonstrations(episodes, hints, raw.shape[2:])
+        episodes = []
+        for index, states in enumerate(raw):
+            taken = None if acts is None else as_matrix(acts[index], "actions")
+            rewards = None if paid is None else paid[index]
+            episodes.append(episode_of(as_matrix(states, f"{name}[{index}]"), taken, rewards, None))
+        return demonstrations(episodes, hints, shape=raw.shape[2:])
 
     states = as_matrix(raw, name)
     following, actions = (
@@ -83,7 +79,7 @@ def _split(file: Mapping[str, Any], name: str, hints: Hints) -> Dataset:
             None if values is None else values[start:end] for values in (actions, paid, ended)
         )
         episodes.append(episode_of(visited, *others))
-    return demonstrations(episodes, hints, raw.shape[1:])
+    return demonstrations(episodes, hints, shape=raw.shape[1:])
 
 
 def _read(file: Mapping[str, Any], hints: Hints) -> Dataset:
@@ -98,7 +94,7 @@ def _read(file: Mapping[str, Any], hints: Hints) -> Dataset:
         )
     arrays = [np.asarray(file[name]) for name in names]
     episodes = [Trajectory(as_matrix(a, n)) for a, n in zip(arrays, names, strict=True) if a.size]
-    return demonstrations(episodes, hints, arrays[0].shape[1:])
+    return demonstrations(episodes, hints, shape=arrays[0].shape[1:])
 
 
 def read_flat(path: Path, hints: Hints) -> Dataset:

@@ -121,5 +121,5 @@ def read_minari(path: Path, hints: Hints) -> Dataset:
     env_id = _stated(metadata, "env_spec").get("id")
     if hints.env_id is None and isinstance(env_id, str):
         hints = hints._replace(env_id=env_id)
-    dataset = demonstrations(episodes, hints, shape)
+    dataset = demonstrations(episodes, hints, shape=shape)
     return with_sidecar(dataset, sidecar.read_bytes()) if sidecar.is_file() else dataset

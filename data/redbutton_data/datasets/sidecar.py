@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from redbutton_data.episodes import Dataset, Watch
+from redbutton_data.episodes import Dataset, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.spaces import Space
 
@@ -20,6 +20,15 @@ class StoredWatch(msgspec.Struct, frozen=True):
     pressed: bool
     exact: bool
 
+    @classmethod
+    def of(cls, episode: int, watch: Watch) -> "StoredWatch":
+        frames = watch.steps.tolist(), watch.times.tolist()
+        return cls(episode, watch.operator, *frames, watch.until, watch.pressed, watch.exact)
+
+    def of_episode(self, episode: Trajectory) -> Watch:
+        frames = np.array(self.steps), np.array(self.times)
+        return Watch(self.operator, episode, *frames, self.until, self.pressed, self.exact)
+
 
 class Sidecar(msgspec.Struct):
     env_id: str | None
@@ -35,18 +44,7 @@ def with_sidecar(plain: Dataset, encoded: bytes) -> Dataset:
     """`plain` has every exported episode, in order, as a demonstration."""
     sidecar, episodes = msgspec.json.decode(encoded, type=Sidecar), plain.demonstrations
     try:
-        watches = [
-            Watch(
-                w.operator,
-                episodes[w.episode],
-                np.array(w.steps),
-                np.array(w.times),
-                w.until,
-                w.pressed,
-                w.exact,
-            )
-            for w in sidecar.watches
-        ]
+        watches = [stored.of_episode(episodes[stored.episode]) for stored in sidecar.watches]
         fits = all(len(watch.states) == len(watch.times) > 0 for watch in watches)
         whole = [episodes[position] for position in sidecar.demonstrations]
     except IndexError:

@@ -103,13 +103,9 @@ def read_table(path: Path, hints: Hints) -> Dataset:
     if table.empty:
         raise RedbuttonError("it has no rows")
     mark = decimal_mark(table.drop(columns=[named[name] for name in _TEXTS if name in named]))
+    blank = _MAY_BE_BLANK if "until" in named else ()
     cells = {
-        name: numbers(
-            table[named[name]],
-            mark,
-            flag=name in _FLAGS,
-            blanks="until" in named and name in _MAY_BE_BLANK,
-        )
+        name: numbers(table[named[name]], mark, flag=name in _FLAGS, blanks=name in blank)
         for name in ("step", *_MAY_BE_BLANK, *_FLAGS)
         if name in named
     }

@@ -39,10 +39,8 @@ def _columns(export: Export, item: Exported, number: int, watch: Watch | None) -
     """The rows of one stretch, with what one watcher saw of it."""
     states, actions = item.stretch.trajectory.states, item.stretch.trajectory.actions
     assert actions is not None
-    rows, checks = (
-        len(states),
-        export.sidecar.reaction_checks.get(watch.operator if watch else "", []),
-    )
+    rows = len(states)
+    checks = export.sidecar.reaction_checks.get(watch.operator if watch else "", [])
     times = np.full(rows, np.nan)
     if watch is not None:
         times[watch.steps] = watch.times
@@ -146,16 +144,11 @@ def _minari_space(space: Space) -> tuple[tuple[int, ...], str]:
     shape = space.shape or (space.size,)
     widest = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     low, high = (
-        np.reshape(
-            [end if bound is None else bound for bound in bounds or [None] * space.size], shape
-        )
-        .astype(dtype)
-        .tolist()
+        np.array([end if b is None else b for b in bounds or [None] * space.size], dtype)
         for bounds, end in zip((space.low, space.high), widest, strict=True)
     )
-    return shape, json.dumps(
-        {"type": "Box", "dtype": dtype.name, "shape": shape, "low": low, "high": high}
-    )
+    box = {"low": low.reshape(shape).tolist(), "high": high.reshape(shape).tolist()}
+    return shape, json.dumps({"type": "Box", "dtype": dtype.name, "shape": shape, **box})
 
 
 def _write_minari(export: Export, folder: Path, name: str) -> None:

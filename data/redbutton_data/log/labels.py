@@ -1,11 +1,11 @@
 """Mending a session's stops afterwards. Every change is a new row, so the original stays."""
 
-import json
 import time
 import uuid
 from collections.abc import Sequence
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import events
 from redbutton_data.log.reading import SessionReader, Stop
 from redbutton_data.log.rows import ConsoleRow, EventRow, FrameRow, RetractionRow, Row, StopRow
 from redbutton_data.log.sessions import writing
@@ -45,10 +45,10 @@ class Relabeller:
         console = uuid.uuid4()
         number = console.int >> 66  # Random, so that it is still unique once logs are merged.
         seconds = (frames[-1][1] if pressed_at is None else pressed_at) - frames[0][1]
-        attention = json.dumps({"operator": self._operator, "seconds": seconds})
+        attention = events.Attention(self._operator, seconds)
         rows: list[Row] = [
             ConsoleRow(number, str(console), self._operator, simulated=False, afterwards=True),
-            EventRow(time.time(), 0, "attention", attention),
+            EventRow(time.time(), 0, attention.kind(), attention.detail()),
             *(FrameRow(number, episode, step, shown_at, True) for step, shown_at in frames),
         ]
         if pressed_at is not None:

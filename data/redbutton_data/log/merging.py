@@ -10,7 +10,7 @@ from typing import NamedTuple
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import check_output, replacing
 from redbutton_data.log.faults import LogDamagedError
-from redbutton_data.log.ownership import idle
+from redbutton_data.log.ownership import check_idle
 from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import TABLES, EpisodeRow, EventRow, SessionInfo, StopRow
 from redbutton_data.log.sessions import choose_among, writing
@@ -93,8 +93,7 @@ def _check_one_history(target: Log, source: Log, session: str) -> None:
             "other sessions with --session"
         )
     if len(theirs.resumes) > len(ours.resumes):  # A trainer here would number its episodes alike.
-        with idle(target.path, (info for info in target.sessions() if info.uuid == session)):
-            pass
+        check_idle(target.path, (info for info in target.sessions() if info.uuid == session))
 
 
 def _copy_session(log: Log, session: str) -> None:

@@ -41,3 +41,8 @@ def idle(log: Path, sessions: Iterable[SessionInfo]) -> Iterator[None]:
             if _lock_file(log, info).parent.exists():
                 locks.enter_context(holding(log, info))
         yield
+
+
+def check_idle(log: Path, sessions: Iterable[SessionInfo]) -> None:
+    with idle(log, sessions):
+        pass

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from redbutton_data import scenes
 from redbutton_data.episodes import EXACT_DELAY, Dataset, Floats, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log.events import ReactionCheck
 from redbutton_data.log.rows import ConsoleRow, EpisodeRow, SessionInfo, Source
 from redbutton_data.log.store import Log
 from redbutton_data.spaces import Space
@@ -71,11 +72,6 @@ class Stretch(NamedTuple):
         return self.first_step + len(self.rewards)
 
 
-class _ReactionCheck(msgspec.Struct):
-    operator: str
-    seconds: list[float]
-
-
 def _rows(blobs: Iterable[bytes], count: int, space: Space) -> NDArray[Any]:
     return np.frombuffer(b"".join(blobs), space.dtype).reshape(count, space.size)
 
@@ -87,11 +83,6 @@ class SessionReader:
         rows = log.query(f"SELECT {columns} FROM episodes WHERE session = ? ORDER BY 1", self.key)
         self.episodes = {row[0]: EpisodeRow(*row) for row in rows}
         self._consoles: dict[int, ConsoleRow] = {}
-
-    def events(self, kind: str) -> list[str]:
-        """The JSON of each event of that kind, oldest first."""
-        sql = "SELECT detail FROM events WHERE session = ? AND kind = ? ORDER BY logged_at, detail"
-        return [detail for (detail,) in self.log.query(sql, self.key, kind)]
 
     def stops(self, episode: int) -> list[Stop]:
         return [Stop(*row) for row in self.log.query(_STOPS, self.key, episode)]
@@ -113,20 +104,16 @@ class SessionReader:
             return []
         steps, observations, actions, rewards = zip(*stored, strict=True)
         bounds = [0, *(np.flatnonzero(np.diff(steps) > 1) + 1).tolist(), len(steps)]
+        stretches = []
         try:
-            return [
-                Stretch(
-                    steps[start],
-                    Trajectory(
-                        _rows(observations[start:end], end - start, self.info.observation_space),
-                        _rows(actions[start + 1 : end], end - start - 1, self.info.action_space),
-                    ),
-                    np.array(rewards[start + 1 : end], float),
-                )
-                for start, end in itertools.pairwise(bounds)
-            ]
+            for start, end in itertools.pairwise(bounds):
+                states = _rows(observations[start:end], end - start, self.info.observation_space)
+                taken = _rows(actions[start + 1 : end], end - start - 1, self.info.action_space)
+                paid = np.array(rewards[start + 1 : end], float)
+                stretches.append(Stretch(steps[start], Trajectory(states, taken), paid))
         except (TypeError, ValueError) as error:
             raise self._damaged(episode, error) from error
+        return stretches
 
     def _console(self, number: int) -> ConsoleRow:
         if number not in self._consoles:
@@ -210,10 +197,8 @@ class SessionReader:
 
     def empty_dataset(self) -> Dataset:
         info, checks = self.info, defaultdict[str, list[float]](list)
-        with self.log.decoding():
-            for detail in self.events("reaction_check"):
-                check = msgspec.json.decode(detail, type=_ReactionCheck)
-                checks[check.operator] += check.seconds
+        for _, check in self.log.events(self.key, ReactionCheck):
+            checks[check.operator] += check.seconds
         spaces = (info.observation_space, info.env_id, info.action_space)
         return Dataset(*spaces, reaction_checks=dict(checks), sources=[f"session {info.uuid}"])
 
@@ -228,12 +213,9 @@ class SessionReader:
         for episode in filter(self.ended_by_itself, self.episodes):
             whole = (s for s in self.stretches(episode) if self.is_demonstration(episode, s))
             terminated = self.episodes[episode].ending == "terminated"
-            dataset.demonstrations += [
-                dataclasses.replace(
-                    stretch.trajectory, rewards=stretch.rewards, terminated=terminated
-                )
-                for stretch in whole
-            ]
+            for _, trajectory, rewards in whole:
+                paid = dataclasses.replace(trajectory, rewards=rewards, terminated=terminated)
+                dataset.demonstrations.append(paid)
         return dataset
 
 

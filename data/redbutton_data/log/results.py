@@ -23,9 +23,6 @@ def portable(result: dict[str, Any]) -> dict[str, Any]:
     """
     kind = PurePosixPath if str(result.get("db")).startswith("/") else PureWindowsPath
     folder = kind(str(result.get("db"))).parent
-    paths = {
-        name: _relative(kind(path), folder)
-        for name in _PATHS
-        if isinstance(path := result.get(name), str)
-    }
+    named = [name for name in _PATHS if isinstance(result.get(name), str)]
+    paths = {name: _relative(kind(result[name]), folder) for name in named}
     return {name: value for name, value in (result | paths).items() if name != "note"}

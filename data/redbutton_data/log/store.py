@@ -7,13 +7,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import make_folder
+from redbutton_data.log.events import Event
 from redbutton_data.log.faults import check_local, code_of, damage, fault, network_file_system
 from redbutton_data.log.rows import TABLES, EpisodeRow, Row, SessionInfo
 
@@ -23,6 +24,7 @@ NEXT_SESSION_KEY = """(SELECT 1 + coalesce(max(id), 0) FROM (
 _JSON_COLUMNS = ("observation_space", "action_space", "settings", "versions")
 _OPEN_SECONDS = 10.0
 _WAL_BYTES = 4 << 20
+_E = TypeVar("_E", bound=Event)
 
 
 def _connect(path: Path, timeout: float) -> sqlite3.Connection:
@@ -166,7 +168,7 @@ class Log:
             else:
                 return
 
-    def set_patience(self, seconds: float) -> None:
+    def set_busy_timeout(self, seconds: float) -> None:
         """Set how long a write waits for another process's lock before it fails."""
         self._pragma(f"busy_timeout = {round(seconds * 1000)}")
 
@@ -245,6 +247,15 @@ class Log:
             yield
         except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
             raise fault("read", self.path, damage(error)) from error
+
+    def events(self, key: int, *types: type[_E]) -> list[tuple[int, _E]]:
+        """Those of these types in order, each with the session's steps at the time."""
+        named = {each.kind(): each for each in types}
+        sql = f"""SELECT total_steps, kind, detail FROM events WHERE session = ?
+            AND kind IN ({", ".join("?" * len(types))}) ORDER BY logged_at, detail"""
+        rows = self.query(sql, key, *named)
+        with self.decoding():
+            return [(at, msgspec.json.decode(text, type=named[kind])) for at, kind, text in rows]
 
     def has(self, uuid: str) -> bool:
         return bool(self.query("SELECT 1 FROM sessions WHERE uuid = ?", uuid))

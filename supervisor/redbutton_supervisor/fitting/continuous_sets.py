@@ -5,21 +5,20 @@ The allowance is a share of episodes, not of steps: a share of steps compounds o
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from redbutton_data.episodes import Floats
 from redbutton_data.errors import RedbuttonError
-from redbutton_supervisor.fitting.densities import Episodes
-from redbutton_supervisor.fitting.features import sample_rows
+from redbutton_supervisor.triggers.features import sample_rows
 from redbutton_supervisor.triggers.judging import Judge
-from redbutton_supervisor.triggers.rules import Box, Face, Measured, Timed
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.timed import Timed
+from redbutton_supervisor.triggers.rule import Episodes, Rule
 
 FEWEST_DEMONSTRATIONS = 3
 _MOST_HELD_OUT_STATES = 400_000
-_R = TypeVar("_R", bound=Box | Timed | Measured)
 
 
 class Calibrated(NamedTuple):
@@ -53,25 +52,13 @@ def timed_boxes(episodes: Episodes, quantile: float, scales: Floats, window: int
     return Timed(window, (*boxes, min_max_box(episodes, quantile, scales)))
 
 
-def widened(rule: _R, level: float, spread: float = 1.0) -> _R:
-    """The rule that stops where `rule` scores above `level`."""
-    if isinstance(rule, Timed):
-        return replace(
-            rule, rules=tuple(widened(r, level) for r in rule.rules if isinstance(r, Box))
-        )
-    if isinstance(rule, Box):
-        faces = (replace(f, limit=f.limit + f.sign * f.scale * level) for f in rule.faces)
-        return replace(rule, faces=tuple(faces))
-    return replace(rule, threshold=level, spread=spread)
-
-
-def episode_scores(rule: Box | Timed | Measured, episodes: Episodes) -> list[Floats]:
+def episode_scores(rule: Rule, episodes: Episodes) -> list[Floats]:
     judge = Judge(episodes[0].shape[1], [])
     judge.rules = [rule.compile()]
     return [judge.scores(states) for states in episodes]
 
 
-def held_out_peaks(fit: Callable[[Episodes], _R], episodes: Episodes, folds: int) -> Floats:
+def held_out_peaks(fit: Callable[[Episodes], Rule], episodes: Episodes, folds: int) -> Floats:
     """Each episode's highest score under a set that was fitted without it."""
     if len(episodes) < FEWEST_DEMONSTRATIONS:
         raise RedbuttonError(

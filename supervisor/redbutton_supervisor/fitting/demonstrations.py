@@ -5,36 +5,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting import continuous_sets as continuous
-from redbutton_supervisor.fitting import densities
 from redbutton_supervisor.fitting import discrete_sets as discrete
-from redbutton_supervisor.fitting.densities import Episodes
-from redbutton_supervisor.fitting.features import sample_rows
 from redbutton_supervisor.fitting.options import FitOptions
-from redbutton_supervisor.triggers.rules import (
-    Autoencoder,
-    Box,
-    Measured,
-    Mixture,
-    Neighbours,
-    Paired,
-    Rule,
-    Table,
-    Timed,
-)
+from redbutton_supervisor.triggers.features import sample_rows
+from redbutton_supervisor.triggers.kinds import SELF_FITTING
+from redbutton_supervisor.triggers.kinds.box import Box
+from redbutton_supervisor.triggers.kinds.paired import Paired
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_supervisor.triggers.measured import Measured
+from redbutton_supervisor.triggers.rule import Episodes, Rule
 
-_Density = Neighbours | Mixture | Autoencoder
-_DENSITIES: dict[str, Callable[[Episodes, Space], _Density]] = {
-    "neighbours": densities.fit_neighbours,
-    "mixture": densities.fit_mixture,
-    "svm": densities.fit_svm,
-    "autoencoder": densities.fit_autoencoder,
-}
 _WINDOWS = 10
 
 
@@ -66,9 +53,9 @@ def _fit_discrete(episodes: Episodes, space: Space, options: FitOptions) -> Demo
 
 
 def _fit_continuous(episodes: Episodes, space: Space, options: FitOptions) -> DemonstrationFit:
-    fit: Callable[[Episodes], Box | Timed | _Density]
-    if options.kind in _DENSITIES:
-        fit, folds = lambda some: _DENSITIES[options.kind](some, space), 4
+    fit: Callable[[Episodes], Rule]
+    if options.kind in SELF_FITTING:
+        fit, folds = partial(SELF_FITTING[options.kind].fit, space=space), 4
     else:
         if space.is_image:
             raise RedbuttonError("a box does not suit images; use --kind autoencoder")
@@ -96,10 +83,10 @@ def _fit_continuous(episodes: Episodes, space: Space, options: FitOptions) -> De
         starts = continuous.episode_scores(rule, [states[:1] for states in episodes])
         level = max(level, float(np.max(starts)) + 1e-9)
     if not isinstance(rule, Measured):
-        return DemonstrationFit(continuous.widened(rule, level), details | {"margin": level})
+        return DemonstrationFit(rule.widened(level), details | {"margin": level})
     (scores,) = continuous.episode_scores(rule, [sample_rows(episodes, 1000)])
     spread = max(float(scores.std()), level - float(np.median(scores)), 1e-9)
-    return DemonstrationFit(continuous.widened(rule, level, spread), details)
+    return DemonstrationFit(msgspec.structs.replace(rule.widened(level), spread=spread), details)
 
 
 def _fit_pairs(dataset: Dataset, options: FitOptions) -> DemonstrationFit:

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from redbutton_data.spaces import Space
-from redbutton_supervisor.triggers.rules import State, Table, Timed, Visits
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_supervisor.triggers.kinds.timed import Timed
+from redbutton_supervisor.triggers.kinds.visits import Visits
+from redbutton_supervisor.triggers.rule import State
 
 _CONFIDENCE = 0.95
 
@@ -84,13 +87,9 @@ def fit_timed_set(
     by_window: dict[int, list[State]] = defaultdict(list)
     for number, *state in table.states:
         by_window[number].append(tuple(state))
+    windows = (by_window[number] for number in range(max(by_window) + 1))
     tables = [
-        Table(
-            tuple(by_window[number]),
-            "allow",
-            tuple(sorted({*untimed.states} - {*by_window[number]})),
-        )
-        for number in range(max(by_window) + 1)
+        Table(tuple(kept), "allow", tuple(sorted({*untimed.states} - {*kept}))) for kept in windows
     ]
     return Timed(window, (*tables, untimed)), removed, lone_visit_share(timed)
 

@@ -1,5 +1,6 @@
 """One trigger from a dataset's presses, its demonstrations, or both."""
 
+import dataclasses
 from typing import Any
 
 import msgspec
@@ -9,13 +10,14 @@ from threadpoolctl import threadpool_limits
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.fitting import presses
-from redbutton_supervisor.fitting.continuous_sets import episode_scores, widened
+from redbutton_supervisor.fitting.continuous_sets import episode_scores
 from redbutton_supervisor.fitting.demonstrations import fit_demonstrations
-from redbutton_supervisor.fitting.densities import fit_neighbours
 from redbutton_supervisor.fitting.discrete_sets import hitting_shares
-from redbutton_supervisor.fitting.features import sample_rows
-from redbutton_supervisor.fitting.options import FitOptions
-from redbutton_supervisor.triggers.rules import Neighbours, Rule, Table
+from redbutton_supervisor.fitting.options import PRESS_KINDS, FitOptions
+from redbutton_supervisor.triggers.features import sample_rows
+from redbutton_supervisor.triggers.kinds.neighbours import Neighbours
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_supervisor.triggers.rule import Rule
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _FAMILIAR_POINTS = 200
@@ -28,16 +30,16 @@ def _familiar(dataset: Dataset) -> Table | Neighbours:
     seen += [demo.states for demo in dataset.demonstrations]
     if dataset.space.discrete:
         return Table(tuple(sorted(hitting_shares(seen))), "allow")
-    rule = fit_neighbours(seen, dataset.space, _FAMILIAR_POINTS)
+    rule = Neighbours.fit(seen, dataset.space, _FAMILIAR_POINTS)
     (distances,) = episode_scores(rule, [sample_rows(seen, 2000, seed=1)])
     reach = max(_UNFAMILIAR_BEYOND * float(np.quantile(distances, 0.99)), 0.25)
-    return widened(rule, reach, reach)
+    return msgspec.structs.replace(rule, threshold=reach, spread=reach)
 
 
 def fit_trigger(dataset: Dataset, options: FitOptions | None = None) -> Trigger:
     """A kind that only one sort of evidence has leaves the other sort to its default."""
     options = options or FitOptions()
-    for_presses = options.kind in ("auto", *presses.KINDS)
+    for_presses = options.kind in ("auto", *PRESS_KINDS)
     if not dataset.watches and not dataset.demonstrations:
         raise RedbuttonError("there are neither watched episodes nor demonstrations to fit")
     if not for_presses and not dataset.demonstrations:
@@ -47,7 +49,7 @@ def fit_trigger(dataset: Dataset, options: FitOptions | None = None) -> Trigger:
 
     rules: list[Rule] = []
     episodes: list[Any] = [*dataset.watches, *dataset.demonstrations]
-    origin: dict[str, Any] = {"sources": dataset.sources, "options": msgspec.to_builtins(options)}
+    origin: dict[str, Any] = {"sources": dataset.sources, "options": options.changed()}
     with threadpool_limits(1):  # The arrays are small, and one thread gives one result.
         if dataset.presses or not dataset.demonstrations:
             pressed = presses.fit_presses(dataset, options.kind if for_presses else "auto")
@@ -55,10 +57,9 @@ def fit_trigger(dataset: Dataset, options: FitOptions | None = None) -> Trigger:
             origin["presses"] = pressed.details
         if dataset.demonstrations:
             kind = "auto" if options.kind == "network" else options.kind
-            shown = fit_demonstrations(dataset, msgspec.structs.replace(options, kind=kind))
+            shown = fit_demonstrations(dataset, dataclasses.replace(options, kind=kind))
             rules.append(shown.rule)
             origin["demonstrations"] = shown.details
         familiar = _familiar(dataset) if dataset.watches else None
     origin["episodes"] = sorted({episode.fingerprint for episode in episodes})
-    extras: dict[str, Any] = {"action_space": dataset.action_space, "familiar": familiar}
-    return Trigger(dataset.env_id, dataset.space, rules, origin, **extras)
+    return Trigger(dataset.env_id, dataset.space, rules, origin, dataset.action_space, familiar)

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from redbutton_data.episodes import Floats
 from redbutton_data.spaces import Space
-from redbutton_supervisor.fitting.features import fit_features, layer, transform
 from redbutton_supervisor.fitting.likelihood import Evidence, Indices
-from redbutton_supervisor.fitting.mlp import Mlp, Singles
 from redbutton_supervisor.fitting.search import best_threshold
-from redbutton_supervisor.triggers.rules import Layer, Network
+from redbutton_supervisor.triggers.features import Layer, fit_features, layer, transform
+from redbutton_supervisor.triggers.kinds.network import Network
+from redbutton_supervisor.triggers.mlp import Mlp, Singles
 from redbutton_supervisor.triggers.trigger import Delay
 
 _ROWS = 600
@@ -56,7 +56,7 @@ class _Trained(NamedTuple):
 
 def _objections(evidence: Evidence, logits: Floats, scores: Floats) -> Floats:
     """For each slot, the posterior chance that it holds its episode's first objection."""
-    log_pass = -np.maximum(logits, 0) - np.log1p(np.exp(-abs(logits)))
+    log_pass = log_expit(-logits)
     log_object = logits + log_pass
     log_object[evidence.never] = 0
     before = np.cumsum(log_pass) - log_pass

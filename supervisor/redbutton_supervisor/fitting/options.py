@@ -1,47 +1,35 @@
 """What a user can ask of a fit."""
 
-import math
-
-import msgspec
+from dataclasses import dataclass
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.options import Options, option
+from redbutton_supervisor.triggers.kinds import SELF_FITTING
 
-KINDS = (
-    "auto",
-    "table",
-    "box",
-    "network",
-    "time",
-    "visits",
-    "state-action",
-    "neighbours",
-    "mixture",
-    "svm",
-    "autoencoder",
-)
+PRESS_KINDS = ("table", "box", "network")
+_DEMONSTRATION_KINDS = ("table", "box", "time", "visits", "state-action", *SELF_FITTING)
+KINDS = tuple(dict.fromkeys(("auto", *PRESS_KINDS, *_DEMONSTRATION_KINDS)))
 
 
-class FitOptions(msgspec.Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class FitOptions(Options):
     """All but `kind` concern demonstrations."""
 
-    kind: str = "auto"
-    allowance: float = 0.05
-    """Discrete states: Algorithm 1's xi. Otherwise the share of expert episodes to stop."""
-    quantile: float = 0.0
-    """For a box: the share of values left outside each face, before the margin."""
-    margin: float | None = None
-    """For a box: its widening in standard deviations. None sets it by the allowance."""
-    window: int | None = None
-    """For `time`: the steps that share one set."""
+    kind: str = option(
+        "auto",
+        f"From presses: {', '.join(PRESS_KINDS)}. "
+        f"From demonstrations: {', '.join(_DEMONSTRATION_KINDS)}.",
+    )
+    allowance: float = option(
+        0.05, "The share of expert episodes to stop; for discrete states, the paper's xi.", least=0
+    )
+    quantile: float = option(
+        0.0, "For a box: the share left outside each face.", least=0, below=0.5
+    )
+    margin: float | None = option(None, "For a box: widen by this many standard deviations.")
+    window: int | None = option(None, "For time: the steps that share a set.", least=1)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.kind not in KINDS:
             raise RedbuttonError(f"unknown kind {self.kind!r}; choose from {', '.join(KINDS)}")
-        if not 0 <= self.allowance < math.inf:
-            raise RedbuttonError(f"the allowance must be 0 or more, not {self.allowance}")
-        if not 0 <= self.quantile < 0.5:
-            raise RedbuttonError(f"the quantile must be from 0 to under 0.5, not {self.quantile}")
-        if self.margin is not None and not math.isfinite(self.margin):
-            raise RedbuttonError(f"the margin must be a finite number, not {self.margin}")
-        if self.window is not None and self.window < 1:
-            raise RedbuttonError(f"the window must be at least 1 step, not {self.window}")

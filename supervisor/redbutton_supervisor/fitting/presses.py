@@ -11,10 +11,11 @@ from redbutton_supervisor.fitting.network import fit_network
 from redbutton_supervisor.fitting.readable import fit_box, fit_table
 from redbutton_supervisor.fitting.search import best_threshold
 from redbutton_supervisor.triggers.judging import Past
-from redbutton_supervisor.triggers.rules import Box, Network, Table
+from redbutton_supervisor.triggers.kinds.box import Box
+from redbutton_supervisor.triggers.kinds.network import Network
+from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.trigger import Delay
 
-KINDS = ("table", "box", "network")
 FEWEST_PRESSES = 5
 _FOLDS = 4
 _FEWEST_FOR_A_NETWORK = 10

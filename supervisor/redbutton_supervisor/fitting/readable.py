@@ -10,7 +10,9 @@ from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.likelihood import LONGEST_REACTION, Evidence
 from redbutton_supervisor.fitting.search import Part, choose, limit_part
-from redbutton_supervisor.triggers.rules import Box, Face, State, Table
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_supervisor.triggers.rule import State
 from redbutton_supervisor.triggers.trigger import Delay
 
 _STATE_LOG_ODDS = -2.0

@@ -33,6 +33,7 @@ class Choice(NamedTuple):
 
 
 def _log_sum_exp(values: Floats) -> float:
+    """SciPy's takes 14 times as long on arrays this short, and the search calls it most."""
     top = values.max()
     return float(top + np.log(np.exp(values - top).sum()))
 
@@ -155,15 +156,11 @@ def limit_part(
 
     Limits are tried between the extremes that episodes reached shortly before a press.
     """
-    reached = np.unique(
-        np.concatenate(
-            [
-                np.maximum.accumulate(episode)[watch.lags < LONGEST_REACTION]
-                for episode, watch in zip(values, evidence.watches, strict=True)
-                if watch.pressed
-            ]
-        )
+    pressed = (
+        (v, watch) for v, watch in zip(values, evidence.watches, strict=True) if watch.pressed
     )
+    lately = [np.maximum.accumulate(v)[watch.lags < LONGEST_REACTION] for v, watch in pressed]
+    reached = np.unique(np.concatenate(lately))
     if len(reached) <= _MOST_LIMITS and not (reached % 1).any():
         limits = reached[1:] - 0.5  # Whole numbers may be codes: allow those that were never seen.
     else:

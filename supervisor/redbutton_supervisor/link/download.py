@@ -6,12 +6,7 @@ from collections import deque
 import msgspec
 
 from redbutton_data import scenes
-from redbutton_supervisor.link.protocol import (
-    SCENE_PART_BYTES,
-    ProtocolError,
-    ScenePart,
-    WantScene,
-)
+from redbutton_supervisor.link.protocol import SCENE_PART_BYTES, ProtocolError, ScenePart, WantScene
 
 _FEWEST_UNDER_WAY, _MOST_UNDER_WAY = 2, 500
 _QUEUE_SECONDS = 0.2
@@ -62,12 +57,8 @@ class SceneDownload:
         if self.scene is not None:
             return
         if part.digest != self._digest:
-            self._digest, self.size, self._data, self._asked = (
-                part.digest,
-                part.size,
-                bytearray(),
-                0,
-            )
+            self._digest, self.size, self._data = part.digest, part.size, bytearray()
+            self._asked = 0
         if part.offset != self.received:
             return
         self._data += part.data

@@ -118,11 +118,8 @@ def is_running(session: str) -> bool:
 def find(address: str | None) -> Invitation | None:
     """The trainer on this machine with this address or session id, or the only one there is."""
     wanted = address and address.removeprefix("tcp://").replace("localhost", LOOPBACK)
-    matches = [
-        invitation
-        for invitation in _invitations()
-        if wanted in (None, invitation.address, invitation.session) and not _abandoned(invitation)
-    ]
+    named = (one for one in _invitations() if wanted in (None, one.address, one.session))
+    matches = [invitation for invitation in named if not _abandoned(invitation)]
     if len(matches) > 1:
         choices = ", ".join(f"{match.address} ({match.env_id})" for match in matches)
         raise RedbuttonError(f"several trainers are running; name one of {choices}")

@@ -10,8 +10,9 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 
 from redbutton_data.errors import RedbuttonError
-from redbutton_data.log.rows import Ending, Source
+from redbutton_data.log.rows import Ending, RetractionRow, Source, StopRow
 from redbutton_data.scenes import Snapshot
+from redbutton_supervisor.options import FASTEST, SLOWEST
 
 VERSION = 3
 
@@ -22,7 +23,6 @@ STALE_SECONDS = 0.75
 """How long a frame may go undrawn before training waits."""
 BUTTON_DOWN = "button down"
 """The reason for the short pause that follows every press."""
-SLOWEST, FASTEST = 1 / 16, 16.0
 MOST_BYTES_TO_TRAINER = 1 << 20
 MOST_BYTES_TO_CONSOLE = 32 << 20
 MOST_SCENE_BYTES = 250 << 20
@@ -105,12 +105,21 @@ class Press(Message, frozen=True):
     round_trip: Lag | None = None
     """The link's lag at the time, by the console's clock alone."""
 
+    def row(self, source: Source = "human") -> StopRow:
+        """For the log, before it is applied to an episode."""
+        row = StopRow(self.id, source, self.episode, self.step, is_label=self.is_label)
+        row = row._replace(operator=self.operator, device=self.device, console_uuid=self.console)
+        return row._replace(pressed_at=self.pressed_at)
+
 
 class Undo(Message, frozen=True):
     id: Name
     session: Name
     press: Name
     operator: Name
+
+    def row(self) -> RetractionRow:
+        return RetractionRow(self.press, self.operator, 0.0)
 
 
 class SetSpeed(Message, frozen=True):
@@ -298,11 +307,6 @@ def check_version(trainers: int) -> None:
             f"the trainer speaks version {trainers} of the link, and this console version "
             f"{VERSION}; upgrade redbutton on {where} side"
         )
-
-
-def check_speed(speed: float) -> None:
-    if not SLOWEST <= speed <= FASTEST:
-        raise RedbuttonError(f"the speed must be from 1/16 to 16, not {speed}")
 
 
 def encode(message: Message) -> bytes:

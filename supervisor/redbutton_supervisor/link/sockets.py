@@ -39,8 +39,8 @@ class TrainerSockets:
         # Each connection copies this when it is made, and by default would never give up closing.
         self._context.setsockopt(zmq.LINGER, _LINGER_MILLISECONDS)
         # CURVE alone would admit anyone who knows the trainer's public key.
-        self._doorman = self._context.socket(zmq.REP)
-        self._doorman.bind("inproc://zeromq.zap.01")
+        self._authenticator = self._context.socket(zmq.REP)
+        self._authenticator.bind("inproc://zeromq.zap.01")
         router = self._router = self._context.socket(zmq.ROUTER)
         router.curve_secretkey = secrets.trainer_secret.encode()
         router.curve_server = True
@@ -54,10 +54,10 @@ class TrainerSockets:
             self._context.destroy(linger=0)
             cause = _CURES.get(getattr(error, "errno", 0), error)
             raise RedbuttonError(f"cannot listen on {listen or LOOPBACK}: {cause}") from error
-        self._alarm, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
         self._poller = zmq.Poller()
-        for source in (self._doorman, router, self._alarm.fileno()):
+        for source in (self._authenticator, router, self._wake_reader.fileno()):
             self._poller.register(source, zmq.POLLIN)
         public = zmq.curve_public(secrets.trainer_secret.encode()).decode()
         here = _EVERYWHERE.get(bound, bound)
@@ -75,22 +75,22 @@ class TrainerSockets:
     def wake(self) -> None:
         """End `wait` from another thread."""
         with contextlib.suppress(OSError):
-            self._bell.send(b"!")
+            self._wake_writer.send(b"!")
 
     def wait(self, seconds: float) -> None:
         ready = dict(self._poller.poll(round(seconds * 1000)))
-        if self._alarm.fileno() in ready:
-            self._alarm.recv(4096)
-        if self._doorman in ready:
+        if self._wake_reader.fileno() in ready:
+            self._wake_reader.recv(4096)
+        if self._authenticator in ready:
             with contextlib.suppress(zmq.Again):  # The caller has hung up.
-                self._answer_door()
+                self._authenticate()
 
-    def _answer_door(self) -> None:
-        version, request, *_, mechanism, key = self._doorman.recv_multipart(zmq.NOBLOCK)
+    def _authenticate(self) -> None:
+        version, request, *_, mechanism, key = self._authenticator.recv_multipart(zmq.NOBLOCK)
         code = b"200" if (mechanism, key) == (b"CURVE", self._allowed) else b"400"
-        self._doorman.send_multipart([version, request, code, b"", b"", b""])
+        self._authenticator.send_multipart([version, request, code, b"", b"", b""])
 
-    def messages(self) -> Iterator[tuple[bytes, protocol.ToTrainer]]:
+    def messages(self) -> Iterator[tuple[str, protocol.ToTrainer]]:
         """Each waiting message with its console. Malformed ones are dropped."""
         for _ in range(_MOST_MESSAGES_A_TURN):
             if not int(self._router.getsockopt(zmq.EVENTS)) & zmq.POLLIN:
@@ -103,15 +103,16 @@ class TrainerSockets:
             except protocol.ProtocolError:
                 continue
             else:
-                yield sender.removesuffix(protocol.FRAMES), message
+                yield sender.removesuffix(protocol.FRAMES).decode("latin-1"), message
 
-    def send(self, console: bytes, message: protocol.ToConsole) -> None:
-        connection = console + protocol.FRAMES if isinstance(message, protocol.BULK) else console
+    def send(self, console: str, message: protocol.ToConsole) -> None:
+        name = console.encode("latin-1")
+        connection = name + protocol.FRAMES if isinstance(message, protocol.BULK) else name
         self._router.send_multipart([connection, protocol.encode(message)])
 
     def close(self) -> None:
         self._router.close()
-        self._doorman.close(linger=0)
+        self._authenticator.close(linger=0)
         self._context.term()
-        self._alarm.close()
-        self._bell.close()
+        self._wake_reader.close()
+        self._wake_writer.close()

@@ -8,7 +8,6 @@ import msgspec
 
 from redbutton_data.files import write_atomically
 from redbutton_data.log import Log
-from redbutton_data.log.rows import RetractionRow, Source, StopRow
 from redbutton_supervisor.link.invitations import is_running, private_folder
 from redbutton_supervisor.link.protocol import Press, Undo
 
@@ -30,26 +29,6 @@ def forget(message: Press | Undo) -> None:
     _path(message).unlink(missing_ok=True)
 
 
-def press_row(press: Press, source: Source = "human") -> StopRow:
-    """The log's row for a press, before it is applied to an episode."""
-    return StopRow(
-        press.id,
-        source,
-        press.episode,
-        press.step,
-        is_label=press.is_label,
-        operator=press.operator,
-        device=press.device,
-        console_uuid=press.console,
-        pressed_at=press.pressed_at,
-        logged_at=time.time(),
-    )
-
-
-def undo_row(undo: Undo) -> RetractionRow:
-    return RetractionRow(undo.press, undo.operator, time.time())
-
-
 def kept(session: str | None = None) -> list[Press | Undo]:
     """Those of one session, or of all."""
     messages = []
@@ -58,7 +37,8 @@ def kept(session: str | None = None) -> list[Press | Undo]:
             message: Press | Undo = msgspec.json.decode(path.read_bytes(), type=Press | Undo)
         except (OSError, msgspec.DecodeError):
             continue  # Taken just now by another process, or not ours.
-        messages += [message] * (session in (None, message.session))
+        if session in (None, message.session):
+            messages.append(message)
     return messages
 
 
@@ -69,8 +49,7 @@ def recover(log: Log) -> int:
         if is_running(message.session):  # Its trainer has yet to say what the press stopped.
             continue
         for (key,) in log.query("SELECT id FROM sessions WHERE uuid = ?", message.session):
-            row = press_row(message) if isinstance(message, Press) else undo_row(message)
-            log.append(key, [row])
+            log.append(key, [message.row()._replace(logged_at=time.time())])
             forget(message)
             recovered += 1
     return recovered

@@ -16,17 +16,17 @@ class Feed:
         self._window = 1
         self._under_way: deque[int] = deque()
         self._sent, self._sent_at = 0, -math.inf
-        self._patience = _LOST_SECONDS
+        self._timeout = _LOST_SECONDS
 
     def ask(self, request: WantFrame, now: float) -> None:
         self.wanted, self._window = True, request.window
         while self._under_way and self._under_way[0] <= request.latest:
             self._under_way.popleft()
-            self._patience = _LOST_SECONDS
-        if self._under_way and now > self._sent_at + self._patience:
+            self._timeout = _LOST_SECONDS
+        if self._under_way and now > self._sent_at + self._timeout:
             # They went down with a connection, or else the link is slow and must not be filled.
             self._under_way.clear()
-            self._sent, self._patience = 0, 2 * self._patience
+            self._sent, self._timeout = 0, 2 * self._timeout
 
     def takes(self, frame: int, now: float) -> bool:
         """Whether to send the frame of this number now. If so, it counts as sent."""

@@ -8,31 +8,25 @@ from pathlib import Path
 
 from redbutton_data.errors import RedbuttonError, whereabouts
 from redbutton_supervisor.fitting import worker
+from redbutton_supervisor.live.machine.supervision import NoTrigger
+from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.processes import start_module
 from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
 
 
-class NoTrigger(RedbuttonError):
-    """The fit ran to its end, and the presses support no trigger."""
-
-
 class Fitter:
-    """Runs one fit at a time, and hands its trigger or its error to `done` in another thread.
-
-    `prepare` runs first, in that thread, to bring the log up to date.
-    """
+    """Runs one fit at a time, and hands its trigger or its error to `done` in another thread."""
 
     def __init__(
         self,
-        log: Path,
+        log: Recorder | Path,
         session: str,
         done: Callable[[Trigger | RedbuttonError], None],
         *,
         background: bool = False,
-        prepare: Callable[[], object] = bool,
     ) -> None:
-        self._arguments = (str(log), session)
-        self._prepare = prepare
+        self._recorder = log if isinstance(log, Recorder) else None
+        self._arguments = (str(self._recorder.log.path if self._recorder else log), session)
         self._done = done
         self._niceness = 10 if background else 0  # The picture and the learner come first.
         self._worker: subprocess.Popen[bytes] | None = None
@@ -43,6 +37,7 @@ class Fitter:
         return self._thread is not None and self._thread.is_alive()
 
     def start(self) -> None:
+        """From what the log holds, with any rows that are on their way to it."""
         self._thread = threading.Thread(target=self._run, name="redbutton fit", daemon=True)
         self._thread.start()
 
@@ -56,7 +51,8 @@ class Fitter:
         self._done(result)
 
     def _fit(self) -> Trigger:
-        self._prepare()
+        if self._recorder:
+            self._recorder.flush_when_free()
         arguments = (*self._arguments, str(self._niceness), str(os.getpid()))
         process = self._worker = start_module(
             worker.__name__, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE

@@ -1,419 +1,224 @@
-"""The state that the training thread and the link thread share: episodes, latch and record."""
+"""The state machine's shell: it gives it a lock and a clock, waits for it, and does its effects."""
 
 import contextlib
+import threading
 import time
-import uuid
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-import msgspec
-from numpy.typing import NDArray
-
-from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import events
 from redbutton_data.log.faults import LogBusyError
-from redbutton_data.log.rows import (
-    ConsoleRow,
-    Ending,
-    EpisodeRow,
-    EventRow,
-    SessionInfo,
-    Source,
-    StepRow,
-    StopRow,
-)
-from redbutton_supervisor.capture import Capture
-from redbutton_supervisor.link import spool
-from redbutton_supervisor.link.protocol import (
-    MOST_FRAME_BYTES,
-    CurvePoint,
-    Frame,
-    Notice,
-    NoticeKind,
-    Payoff,
-    Press,
-    Undo,
-)
-from redbutton_supervisor.live.curve import ReturnCurve
-from redbutton_supervisor.live.episode import Episode
-from redbutton_supervisor.live.evaluation import Evaluation, EvaluationSkipped
+from redbutton_data.log.rows import EpisodeRow, RetractionRow, StopRow
 from redbutton_supervisor.live.fitter import Fitter
-from redbutton_supervisor.live.gate import Gate
-from redbutton_supervisor.live.history import History
+from redbutton_supervisor.live.machine import effects
+from redbutton_supervisor.live.machine.supervision import Supervision
 from redbutton_supervisor.live.recorder import Recorder
-from redbutton_supervisor.stop_wrapper import OtherEpisode
-from redbutton_supervisor.triggers.in_force import TriggersInForce
+from redbutton_supervisor.live.screen import Screen
+from redbutton_supervisor.live.simulated_console import SimulatedConsole
+from redbutton_supervisor.live.steps import StepLog
+from redbutton_supervisor.signals.capture import Capture
+from redbutton_supervisor.stops.transition import Transition
 from redbutton_supervisor.triggers.trigger import Trigger
 
-HOLD_AFTER_PRESS_SECONDS = 0.35
-_LEAD_UP_SECONDS = 2.0
-_GLIMPSE_SECONDS = 1 / 15
+_LONGEST_SLEEP = 0.1
 _FLUSH_SECONDS = 0.5
-_BUSY_LOG_SECONDS = 30.0
-_ATTENTION_SECONDS = 20.0
-_SIMULATED_PICTURE_SECONDS = 60.0
-"""A simulated operator needs no pictures, and rendering them all would slow it many times."""
+# While training, a lock that another process holds must not hold up the next press for long.
+_BUSY_SECONDS, _LAST_BUSY_SECONDS = 0.2, 120.0
 
 
-class _Snapshots(NamedTuple):
-    logged: scenes.Snapshot
-    shown: scenes.Snapshot | None
+class TrainingEnded(KeyboardInterrupt):
+    """Raised from `step` or `reset` once the run has been asked to end."""
 
 
 class Session:
-    """One run. Every stop is latched and recorded here. The counts leave out the evaluation."""
+    """The training thread, the link thread and the fits all reach the machine through this.
+
+    Attributes:
+        ending: What the training thread is to raise.
+    """
 
     def __init__(
-        self, info: SessionInfo, recorder: Recorder, gate: Gate, capture: Capture, keep_all: bool
-    ) -> None:
-        self.info = info
-        self.recorder = recorder
-        self.gate = gate
-        self.curve = ReturnCurve()
-        self.episode = Episode(-1, 0, ending="unfinished")
-        self.steps = 0
-        self.planned_steps: int | None = None
-        self.episodes = 0
-        self.stops = 0
-        self.automatic_stops = 0
-        self.watched_seconds = 0.0
-        self.labels: set[str] = set()
-        """The presses that stand as labels."""
-        self.triggers = TriggersInForce()
-        self.trigger_path = info.folder_beside(recorder.log.path) / "trigger.json"
-        self.trigger_saved = False
-        self.evaluation: Evaluation | None = None
-        self.notice: Notice | None = None
-        self.payoff: Payoff | None = None
-        self.results: tuple[str, ...] = ()
-        self.failure: str | None = None
-        """Why the run has ended, if by a fault."""
-        self.on_frame: Callable[[Frame, NDArray[Any]], None] | None = None
-        self._capture = capture
-        self._keep_all = keep_all
-        self._presses: dict[str, StopRow] = {}
-        self._consoles: dict[str, int] = {}
-        self._lead_up: deque[StepRow] = deque(maxlen=int(_LEAD_UP_SECONDS / info.step_seconds) + 2)
-        self._attention: dict[str, float] = defaultdict(float)
-        self._frames = self.next_episode = 0
-        self._event_at = 0.0
-        self._glimpse_at = 0.0
-        self._flush_at = 0.0
-        self._saved_episode: EpisodeRow | None = None
-
-    def carry_on_from(self, history: History) -> None:
-        by_trigger = {stop.episode for stop in history.stops if stop.source == "trigger"}
-        presses = [stop for stop in history.stops if stop.source in ("human", "simulated")]
-        self._presses = {press.uuid: press for press in presses}
-        self.labels = {press.uuid for press in presses if press.is_label} - history.retracted
-        pressed = {self._presses[label].episode for label in self.labels}
-        evaluated = {row.episode for row in history.episodes if row.evaluation}
-        for row in (row for row in history.episodes if not row.evaluation):
-            self.steps += row.steps
-            marks = int(row.episode in pressed), int(row.episode in by_trigger)
-            self.curve.add(CurvePoint(self.steps, 1, row.task_return or 0.0, *marks))
-        named = [row.episode for row in history.episodes] + [press.episode for press in presses]
-        self.next_episode = 1 + max(named, default=-1)
-        self.episodes = self.next_episode - len(evaluated)
-        self.stops = len({stop.applied_episode for stop in history.stops} - {None} - evaluated)
-        self.triggers, self._event_at = history.triggers, history.last_event_at
-        self.automatic_stops, self.watched_seconds = len(by_trigger), history.watched_seconds
-        self._consoles = {console.uuid: console.console for console in history.consoles}
-        self._frames = (history.resumes + 1) << 40  # Above any that a console has from before.
-
-    def wait_for_next_episode(self) -> None:
-        """Leave the last frame up for a late press, and wait while nobody is watching."""
-        with self.gate.lock:
-            if self.episode.number >= 0:
-                if self.episode.ending is None:
-                    self.episode.ending = "unfinished"
-                    self.gate.hold(self.info.hold_seconds)
-                self._wait()
-
-    def _wait(self, until_stop: bool = False) -> None:
-        def stopped() -> bool:
-            return until_stop and self.episode.stop is not None
-
-        evaluation = self.evaluation
-        if evaluation is None:
-            self.gate.wait(stopped)
-            return
-        self.gate.wait(lambda: stopped() or evaluation.skipped)
-        if evaluation.skipped and not stopped():
-            raise EvaluationSkipped
-
-    def start_evaluation(self, episodes: int, step_limit: int) -> None:
-        """Later episodes are the evaluation. A person who has the button keeps it."""
-        with self.gate.lock:
-            self.wait_for_next_episode()  # And for a hand-over that is under way.
-            self.evaluation = Evaluation(episodes, step_limit)
-            if not self.gate.real_time:
-                self.gate.set_mode("automatic")
-            self.event("evaluation", episodes=episodes, watched=self.gate.mode == "watching")
-
-    def leave_evaluation(self, operator: str, *, skip: bool) -> None:
-        """Skip the rest of it, or let that run unwatched."""
-        with self.gate.lock:
-            if self.evaluation is None or self.gate.mode == "finished":
-                return
-            self.evaluation.skipped |= skip
-            self.event("evaluation_skipped" if skip else "evaluation_unwatched", operator=operator)
-            self.gate.set_mode(self.gate.mode if skip else "automatic")
-
-    def start_episode(self, state: NDArray[Any]) -> None:
-        snapshots = self._snapshots(state)
-        with self.gate.lock:
-            self._close_episode()
-            self.episode = Episode(self.next_episode, self.steps, self.evaluation is not None)
-            self.next_episode += 1
-            if self.evaluation:
-                self.evaluation.started += 1
-            else:
-                self.episodes += 1
-            self._lead_up.clear()
-            self._record(state, None, None, snapshots)
-
-    def begin_step(self) -> bool:
-        """Wait for leave to act. False if the episode was stopped, and no action may start."""
-        with self.gate.lock:
-            self._wait(until_stop=True)
-            if self.episode.stop is None:
-                self.episode.begun += 1
-            return self.episode.stop is None
-
-    def end_step(
         self,
-        state: NDArray[Any],
-        action: bytes,
-        reward: float,
-        ending: Ending | None,
-        trigger_reason: str | None,
+        machine: Supervision,
+        recorder: Recorder,
+        captures: Sequence[Capture],
+        viewer: Screen | SimulatedConsole | None,
     ) -> None:
-        snapshots = self._snapshots(state)
-        with self.gate.lock:
-            episode = self.episode
-            episode.steps += 1
-            episode.task_return += reward
-            self.steps += not episode.evaluation
-            if episode.ending is None and trigger_reason is not None:
-                self._latch(self._automatic_stop(episode.number, episode.steps, trigger_reason))
-            episode.ending = episode.ending or ending
-            self._record(state, action, reward, snapshots)
+        self.machine, self.info, self.recorder = machine, machine.info, recorder
+        self.folder = self.info.folder_beside(recorder.log.path)
+        self.trigger_path: Path | None = None
+        """The file that holds what is in force, if one does."""
+        self.ending: BaseException | None = None
+        self._screen = viewer if isinstance(viewer, Screen) else None
+        self._simulated = viewer if isinstance(viewer, SimulatedConsole) else None
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._steps = [StepLog(machine, capture, recorder) for capture in captures]
+        self._fitter = Fitter(recorder, self.info.uuid, self._fit_ended)
+        self._flush_at = 0.0
+        self._summaries: list[EpisodeRow] = []
+        recorder.log.set_busy_timeout(_BUSY_SECONDS)
 
-    def _automatic_stop(self, episode: int, step: int, reason: str) -> StopRow:
-        self.automatic_stops += 1
-        place = (episode, step, episode, step)
-        return StopRow(str(uuid.uuid4()), "trigger", *place, logged_at=time.time(), reason=reason)
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[Supervision]:
+        """For telling the machine of something, from any thread."""
+        with self._lock:
+            try:
+                yield self.machine
+            finally:
+                self._carry_out()
+                self._changed.notify_all()
 
-    def add_others(self, steps: int, episodes: Iterable[OtherEpisode]) -> None:
-        """Log what the learner did in its other environments, of which no steps are kept."""
-        with self.gate.lock:
-            self.steps += steps
-            for actor, length, task_return, ending, reason in episodes:
-                number, first = self.next_episode, max(0, self.steps - length)
-                self.next_episode += 1
-                self.episodes += 1
-                self.recorder.add(EpisodeRow(number, actor, first, length, task_return, ending))
-                self.curve.add(CurvePoint(self.steps, 1, task_return, 0, int(reason is not None)))
-                if reason is not None:
-                    self.stops += 1
-                    self.recorder.add(self._automatic_stop(number, length, reason))
+    def _carry_out(self) -> None:
+        due, recorder = self.machine.effects.copy(), self.recorder
+        self.machine.effects.clear()
+        for effect in due:
+            match effect:
+                case StopRow() | RetractionRow():
+                    recorder.add(effect._replace(logged_at=time.time()))
+                case events.Event():
+                    recorder.add_event(effect, self.machine.episodes.steps)
+                case effects.KeepLeadUp(env):
+                    self._steps[env].keep_lead_up()
+                case effects.SaveTrigger(trigger):
+                    self._save(trigger)
+                case effects.StartFit():
+                    self._add_summaries()
+                    self._fitter.start()
+                case effects.Fail(cause):
+                    self.end(RedbuttonError(cause))
+                case _:
+                    recorder.add(effect)
 
-    def wait_out_step(self) -> StopRow | None:
-        """Wait out the pace, then read the latch."""
-        with self.gate.lock:
-            if self.episode.ending is None:
-                self._wait(until_stop=True)
-            stop = self.episode.stop
-        if self.on_frame is None or self.gate.mode == "automatic":
-            self.flush_if_due()  # A busy training thread would starve the link thread's writes.
+    def _save(self, trigger: Trigger | None) -> None:
+        """If this fails, the log still holds it."""
+        path, self.trigger_path = self.folder / "trigger.json", None
+        try:
+            if trigger is not None:
+                trigger.save(path)
+                self.trigger_path = path
+        except RedbuttonError as error:
+            self.machine.notify("problem", str(error))
+
+    def _fit_ended(self, result: Trigger | RedbuttonError) -> None:
+        with self.changing() as machine:
+            if not self.ending:  # Or else the log shows a fit that never ended, for resuming.
+                machine.fit_ended(result)
+
+    def log(self, event: events.Event) -> float:
+        """Returns its time."""
+        with self._lock:
+            self.machine.effects.append(event)
+            self._carry_out()
+            return self.recorder.event_at
+
+    def report_problem(self, text: str) -> None:
+        with self.changing() as machine:
+            machine.notify("problem", text)
+
+    def end(self, fault: RedbuttonError | None = None) -> None:
+        """Make the training thread raise `fault` or `TrainingEnded`. Safe in a signal handler."""
+        self.ending = self.ending or fault or TrainingEnded()
+
+    def _sleep(self) -> None:
+        """With the lock held: until something may have changed."""
+        self._carry_out()
+        early = self.machine.pace.due - time.monotonic()
+        self._changed.wait(early if 0 < early < _LONGEST_SLEEP else _LONGEST_SLEEP)
+
+    def wait_for_reset(self, env: int) -> None:
+        with self.changing() as machine:
+            machine.leave_episode(env, time.monotonic())
+            while not (self.ending or machine.may_reset(env, time.monotonic())):
+                self._sleep()
+            if self.ending:
+                raise self.ending
+
+    def begin_step(self, env: int) -> bool:
+        """Wait for leave to act. False if the episode has ended, and no action may start."""
+        with self._lock:
+            while not self.ending:
+                leave = self.machine.begin_step(env, time.monotonic())
+                if self.machine.effects:
+                    self._carry_out()
+                if leave != "wait":
+                    return leave == "act"
+                self._sleep()
+        raise self.ending
+
+    def record(self, transition: Transition) -> StopRow | None:
+        """Log and show a reset or a step, wait out its time on screen, and give the latch."""
+        machine, env = self.machine, transition.env
+        screen = self._screen if env == machine.front else None
+        if screen and machine.mode == "automatic" and time.monotonic() < screen.glimpse_at:
+            screen = None
+        steps, acted = self._steps[env], transition.action is not None
+        logged, shown = steps.snapshots(transition.next_state, screen is not None)
+        with self._lock:
+            now = time.monotonic()
+            if acted:
+                episode = machine.end_step(transition, now)
+            else:
+                episode = machine.start_episode(env, now)
+            steps.add(episode, transition, logged)
+            if self._simulated and machine.mode == "watching" and env == machine.front:
+                self._simulated.show(episode, transition.next_state)
+            if machine.effects:
+                self._carry_out()
+            if screen:
+                screen.show(episode, transition, shown)
+            while acted and machine.mode != "automatic" and not episode.ending:
+                if self.ending:
+                    raise self.ending
+                if machine.may_move(env, time.monotonic()):
+                    break
+                self._sleep()
+            stop = episode.stop
+        # While a person watches, the link thread saves. A busy training thread would starve it.
+        if now >= self._flush_at and (machine.mode == "automatic" or not machine.attended):
+            self.flush_if_due()
         return stop
 
-    def _snapshots(self, state: NDArray[Any]) -> _Snapshots:
-        plain, picture = self._capture.snapshot(state), self._capture.picture
-        shown = self.on_frame is not None and self._frame_due()
-        simulated = self.on_frame is None and self.watched_seconds < _SIMULATED_PICTURE_SECONDS
-        kept = self._keep_all or (self.gate.mode != "automatic" and (shown or simulated))
-        best = picture() if picture and (kept or shown) else plain
-        return _Snapshots(best if kept else plain, best if shown else None)
-
-    def _frame_due(self) -> bool:
-        return self.gate.mode != "automatic" or time.monotonic() >= self._glimpse_at
-
-    def _record(
-        self,
-        state: NDArray[Any],
-        action: bytes | None,
-        reward: float | None,
-        snapshots: _Snapshots,
-    ) -> None:
-        episode, watched = self.episode, self.gate.mode != "automatic"
-        encoded = scenes.encode(snapshots.logged)
-        if len(encoded) > MOST_FRAME_BYTES:
-            raise RedbuttonError(f"a frame of {len(encoded):,} bytes is over the limit of 4 MB")
-        row = StepRow(episode.number, episode.steps, state.tobytes(), action, reward, encoded)
-        sampled = self.evaluation and self.evaluation.stores(state.nbytes + len(encoded))
-        if watched or self._keep_all or episode.stop or sampled:
+    def _add_summaries(self) -> None:
+        rows = [episode.row() for episode in self.machine.episodes.latest if episode.number >= 0]
+        for row in (row for row in rows if row not in self._summaries):
             self.recorder.add(row)
-        else:
-            self._lead_up.append(row)
-        source = episode.stop.source if episode.stop else None
-        if watched and episode.ending is None:
-            self.gate.schedule_step()
-        elif watched and source in (None, "trigger"):  # A press has set its own, shorter hold.
-            self.gate.hold(self.info.hold_seconds)
-        if self.on_frame is not None and snapshots.shown is not None:
-            now = time.monotonic()
-            self._frames += 1
-            self._glimpse_at = now + _GLIMPSE_SECONDS
-            where = (self._frames, episode.number, episode.steps)
-            self.on_frame(
-                Frame(*where, now, watched, snapshots.shown, episode.ending, source), state
-            )
-
-    def _close_episode(self) -> None:
-        episode = self.episode
-        if episode.number >= 0:
-            self.recorder.add(episode.row())
-        if episode.number >= 0 and not episode.evaluation:
-            automatic = episode.stop is not None and episode.stop.source == "trigger"
-            pressed = episode.press is not None or (episode.stop is not None and not automatic)
-            self.curve.add(
-                CurvePoint(self.steps, 1, episode.task_return, int(pressed), int(automatic))
-            )
-
-    def _latch(self, stop: StopRow) -> StopRow:
-        episode = self.episode
-        episode.stop = stop._replace(applied_episode=episode.number, applied_step=episode.begun)
-        episode.ending = "stopped"
-        self.stops += not episode.evaluation
-        self.recorder.extend(self._lead_up)
-        self._lead_up.clear()
-        self.recorder.add(episode.stop)
-        return episode.stop
-
-    def press(self, press: Press, source: Source = "human") -> StopRow:
-        """Apply a press once, however often it arrives. After hand-over it takes control back."""
-        with self.gate.lock:
-            if press.id in self._presses:
-                return self._presses[press.id]
-            row = spool.press_row(press, source)
-            takes_back = self.gate.mode == "automatic" and not press.is_label
-            if self.episode.ending is None and (takes_back or press.episode == self.episode.number):
-                row = self._latch(row)
-                self.gate.hold(HOLD_AFTER_PRESS_SECONDS)
-            else:
-                self.recorder.add(row)
-            if takes_back:
-                self.gate.set_mode("watching")
-                self.gate.hold(self.info.hold_seconds)
-                self.payoff = None
-                kind = "evaluation_watched" if self.evaluation else "take_back"
-                self.event(kind, operator=press.operator)
-            if press.round_trip is not None:
-                self.event("lag", press=press.id, round_trip=round(press.round_trip, 4))
-            if press.is_label:
-                self.labels.add(press.id)
-                if press.episode == self.episode.number and self.episode.press is None:
-                    self.episode.press, self.episode.pressed_at = press.id, self.watched_seconds
-            self._presses[press.id] = row
-            self.log_attention()
-            self.gate.wake()
-            return row
-
-    def call_back(self, why: str) -> None:
-        """Give the button back to the person, who has to resume."""
-        with self.gate.lock:
-            self.notify("called_back", why)
-            self.event("call_back")
-            self.gate.set_mode("watching")
-            self.gate.hold(self.info.hold_seconds)
-
-    def undo(self, undo: Undo) -> bool:
-        """Retract a press's label. False if that press has not arrived."""
-        if undo.press not in self._presses:
-            return False
-        if undo.press in self.labels:
-            self.labels.remove(undo.press)
-            self.recorder.add(spool.undo_row(undo))
-        return True
-
-    def console_number(self, console: str, operator: str, *, simulated: bool = False) -> int:
-        if console not in self._consoles:
-            self._consoles[console] = len(self._consoles)
-            self.recorder.add(ConsoleRow(self._consoles[console], console, operator, simulated))
-        return self._consoles[console]
-
-    def fitter(
-        self, done: Callable[[Trigger | RedbuttonError], None], *, background: bool = False
-    ) -> Fitter:
-        path = self.recorder.log.path
-        return Fitter(
-            path, self.info.uuid, done, background=background, prepare=self._flush_patiently
-        )
-
-    def _flush_patiently(self) -> None:
-        deadline = time.monotonic() + _BUSY_LOG_SECONDS
-        while time.monotonic() < deadline:
-            with contextlib.suppress(LogBusyError):
-                return self.flush()
-        return self.flush()
-
-    def count_attention(self, operators: Iterable[str], seconds: float) -> None:
-        self.watched_seconds += seconds
-        for operator in operators:
-            self._attention[operator] += seconds
-            if self._attention[operator] > _ATTENTION_SECONDS:
-                self.log_attention()
-
-    def log_attention(self) -> None:
-        while self._attention:
-            operator, seconds = self._attention.popitem()
-            self.event("attention", operator=operator, seconds=round(seconds, 3))
-
-    def event(self, kind: str, **detail: object) -> EventRow:
-        """Their times always rise, so that they give the order in any copy of the log."""
-        with self.gate.lock:
-            self._event_at = max(time.time(), self._event_at + 1e-6)
-            row = EventRow(self._event_at, self.steps, kind, msgspec.json.encode(detail).decode())
-            self.recorder.add(row)
-        return row
-
-    def trigger_event(self, kind: str, **detail: object) -> None:
-        """Log a change to the triggers in force."""
-        self.triggers.apply(*self.event(kind, **detail)[1:])
-
-    def save_trigger(self) -> None:
-        """Make the session's file hold what is in force. If that fails, the log still does."""
-        self.trigger_saved = False
-        if trigger := self.triggers.as_one():
-            try:
-                trigger.save(self.trigger_path)
-                self.trigger_saved = True
-            except RedbuttonError as error:
-                self.notify("problem", str(error))
-
-    def notify(self, kind: NoticeKind, text: str) -> None:
-        self.notice = Notice(self.notice.number + 1 if self.notice else 0, text, kind)
+        self._summaries = rows
 
     def flush(self) -> None:
-        """Make everything so far durable, with the running episode's summary."""
+        """Make everything so far durable, with the running episodes' summaries."""
         self._flush_at = time.monotonic() + _FLUSH_SECONDS
-        with self.gate.lock:
-            row = self.episode.row()
-            if row.episode >= 0 and row != self._saved_episode:
-                self._saved_episode = row
-                self.recorder.add(row)
+        with self._lock:
+            self._carry_out()
+            self._add_summaries()
         self.recorder.flush()
 
     def flush_if_due(self) -> None:
         """Save twice a second. A failure is told to the operator, and the rows are kept."""
-        if time.monotonic() >= self._flush_at:
-            try:
+        try:
+            if time.monotonic() >= self._flush_at:
                 self.flush()
-            except RedbuttonError as error:
-                if self.on_frame is None and not isinstance(error, LogBusyError):
-                    raise  # Nobody is there to cure it.
-                if self.on_frame is not None:
-                    self.notify("problem", str(error))
+        except RedbuttonError as error:
+            if self.machine.attended:
+                self.report_problem(str(error))
+            elif not isinstance(error, LogBusyError):
+                raise  # Nobody is there to cure it.
+
+    def finish(self) -> None:
+        """Abandon any fit. Nothing moves, and the triggers do not change, after this."""
+        with self.changing() as machine:
+            machine.finish()
+            self.ending = RedbuttonError("this session is over; wrap the task again for another")
+        self._fitter.close()
+        if self._screen:
+            self._screen.shadow.close()
+
+    def close(self) -> None:
+        """Once it has finished and the consoles have left."""
+        with self.changing() as machine:
+            machine.attendance.log()
+        self.log(events.Closed(machine.attendance.watched_seconds))
+        with contextlib.closing(self.recorder):
+            self.recorder.log.set_busy_timeout(_LAST_BUSY_SECONDS)
+            self.flush()

@@ -9,7 +9,7 @@ from redbutton_data.episodes import EXACT_DELAY, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.triggers.trigger import Delay, Trigger
 
-Outcome = Literal["caught", "early", "missed", "false", "quiet", "unknown"]
+Match = Literal["caught", "early", "missed", "false", "quiet", "unknown"]
 
 
 def longest_reaction(trigger: Trigger, operator: str | None = None) -> float:
@@ -30,7 +30,7 @@ def first_stop(trigger: Trigger, trajectory: Trajectory) -> int | None:
 
 
 class Verdict(NamedTuple):
-    outcome: Outcome
+    match: Match
     frame: int | None
     """The first frame at which the trigger had fired."""
     lead: float | None
@@ -39,10 +39,10 @@ class Verdict(NamedTuple):
 def verdict(trigger: Trigger, watch: Watch) -> Verdict:
     step, longest = first_stop(trigger, watch.trajectory), longest_reaction(trigger, watch.operator)
     if step is None or step > watch.steps[-1]:
-        return Verdict(outcome(watch.pressed, None, longest), None, None)
+        return Verdict(match_of(watch.pressed, None, longest), None, None)
     frame = int(watch.steps.searchsorted(step))
     lead = watch.until - float(watch.times[frame])
-    return Verdict(outcome(watch.pressed, lead, longest), frame, lead)
+    return Verdict(match_of(watch.pressed, lead, longest), frame, lead)
 
 
 def decision_frame(trigger: Trigger | None, watch: Watch) -> int:
@@ -50,7 +50,7 @@ def decision_frame(trigger: Trigger | None, watch: Watch) -> int:
 
     That is where the trigger fired if it explains the press, and else one reaction time earlier.
     """
-    if trigger is not None and (judged := verdict(trigger, watch)).outcome == "caught":
+    if trigger is not None and (judged := verdict(trigger, watch)).match == "caught":
         return judged.frame or 0
     if watch.exact:
         return int(abs(watch.lags - EXACT_DELAY).argmin())
@@ -58,7 +58,7 @@ def decision_frame(trigger: Trigger | None, watch: Watch) -> int:
     return int(abs(watch.lags - delay.median).argmin())
 
 
-def outcome(pressed: bool, lead: float | None, longest: float) -> Outcome:
+def match_of(pressed: bool, lead: float | None, longest: float) -> Match:
     """`lead` is how long before the press, or before the watch ended, the trigger fired."""
     if lead is None:
         return "missed" if pressed else "quiet"

@@ -1,6 +1,7 @@
 """Deciding whether to stop, from a trigger's plain data. This code needs only numpy.
 
-Every rule gives each state a score, and stops it if that is above 0.
+Every rule gives each state a score, and stops it if that is above 0. The Python export is this
+file followed by every `RuleJudge`, so those may use no name that is not here.
 """
 
 from collections import Counter
@@ -14,6 +15,8 @@ Floats = NDArray[np.float64]
 Plain = Mapping[str, Any]
 
 _BATCH = 2048
+JUDGES: dict[str, Any] = {}
+"""By the kind of rule."""
 
 
 def flatten(value: Any) -> NDArray[Any]:
@@ -42,35 +45,18 @@ class Past:
         self.visits: dict[int, Counter[tuple[float, ...]]] = {}
 
 
-class Table:
-    """Stops in the listed discrete states, or in all others."""
+class RuleJudge:
+    """Made from a rule's plain data."""
 
-    def __init__(self, rule: Plain) -> None:
-        self._listed = set(map(tuple, rule["states"]))
-        self._score = 1.0 if rule["listed"] == "stop" else -1.0
-
-    def scores(self, states: Floats, past: Past) -> Any:
-        listed, score = self._listed, self._score
-        return np.array([score if tuple(row) in listed else -score for row in states.tolist()])
-
-
-class Box:
-    """Stops when any value passes a face."""
-
-    def __init__(self, rule: Plain) -> None:
-        faces = rule["faces"]
-        self.indices = np.array([face["index"] for face in faces], dtype=np.intp)
-        self.limits = np.array([face["limit"] for face in faces])
-        self.weights = np.array(
-            [(1 if face["stop"] == "above" else -1) / face["scale"] for face in faces]
-        )
+    def __init_subclass__(cls) -> None:
+        JUDGES[cls.__name__.removesuffix("Judge").lower()] = cls
 
     def scores(self, states: Floats, past: Past) -> Any:
-        margins = (states.take(self.indices, axis=1) - self.limits) * self.weights
-        return np.maximum.reduce(margins, axis=1, initial=-1e300)
+        """Takes the shape (n, values), and gives (n,)."""
+        raise NotImplementedError
 
 
-class Features:
+class Standardiser:
     """Standardises states, after averaging an image down over blocks of pixels."""
 
     def __init__(self, features: Plain) -> None:
@@ -85,11 +71,11 @@ class Features:
         return (states - self._mean) / self._scale
 
 
-class _Measured:
+class MeasuredJudge(RuleJudge):
     """Stops when some measure of the standardised state passes a threshold."""
 
     def __init__(self, rule: Plain) -> None:
-        self.features = Features(rule["features"])
+        self.features = Standardiser(rule["features"])
         self._threshold, self._spread = rule["threshold"], rule["spread"]
 
     def measure(self, features: Floats) -> Any:
@@ -99,136 +85,13 @@ class _Measured:
         return (self.measure(self.features(states)) - self._threshold) / self._spread
 
 
-class Network(_Measured):
-    """Measures by a network with rectified hidden layers and one output."""
-
-    def __init__(self, rule: Plain) -> None:
-        super().__init__(rule)
-        self.layers = [
-            (np.array(lay["weights"]), np.array(lay["biases"])) for lay in rule["layers"]
-        ]
-
-    def _outputs(self, values: Floats) -> Any:
-        for weights, biases in self.layers[:-1]:
-            values = np.maximum(values @ weights + biases, 0)
-        return values @ self.layers[-1][0] + self.layers[-1][1]
-
-    def measure(self, features: Floats) -> Any:
-        return self._outputs(features)[:, 0]
-
-
-class Autoencoder(Network):
-    """Measures how badly a network rebuilds the state."""
-
-    def measure(self, features: Floats) -> Any:
-        return np.sqrt(np.square(self._outputs(features) - features).mean(axis=1))
-
-
-class Neighbours(_Measured):
-    """Measures the distance to the nearest stored point."""
-
-    def __init__(self, rule: Plain) -> None:
-        super().__init__(rule)
-        points = np.array(rule["points"])
-        self._minus_twice, self._squares = -2 * points.T.copy(), np.square(points).sum(axis=1)
-
-    def _squared_distances(self, features: Floats) -> Any:
-        own = np.square(features).sum(axis=1, keepdims=True)
-        return features @ self._minus_twice + self._squares + own
-
-    def measure(self, features: Floats) -> Any:
-        return np.sqrt(np.maximum(self._squared_distances(features).min(axis=1), 0))
-
-
-def _minus_log_sum_exp(exponents: Floats) -> Any:
+def minus_log_sum_exp(exponents: Floats) -> Any:
     top = exponents.max(axis=1)
     return -top - np.log(np.exp(exponents - top[:, None]).sum(axis=1))
 
 
-class Svm(Neighbours):
-    """Measures minus the logarithm of a one-class SVM's sum of Gaussian kernels."""
-
-    def __init__(self, rule: Plain) -> None:
-        super().__init__(rule)
-        self._log_weights, self._gamma = np.array(rule["log_weights"]), rule["gamma"]
-
-    def measure(self, features: Floats) -> Any:
-        exponents = self._log_weights - self._gamma * self._squared_distances(features)
-        return _minus_log_sum_exp(exponents)
-
-
-class Mixture(_Measured):
-    """Measures minus the log-density of a Gaussian mixture."""
-
-    def __init__(self, rule: Plain) -> None:
-        super().__init__(rule)
-        self._log_weights = np.array(rule["log_weights"])
-        self._whiten, self._shift = (np.array(rule["whiten"][n]) for n in ("weights", "biases"))
-
-    def measure(self, features: Floats) -> Any:
-        whitened = features @ self._whiten + self._shift
-        squares = np.square(whitened).reshape(len(features), len(self._log_weights), -1).sum(axis=2)
-        return _minus_log_sum_exp(self._log_weights - squares / 2)
-
-
-class Timed:
-    """Has a rule for each window of steps. The last goes on for ever."""
-
-    def __init__(self, rule: Plain) -> None:
-        self._window = rule["window"]
-        self._rules = [compile_rule(part) for part in rule["rules"]]
-
-    def scores(self, states: Floats, past: Past) -> Any:
-        scores, start = np.empty(len(states)), 0
-        while start < len(states):
-            window = min((past.step + start) // self._window, len(self._rules) - 1)
-            last = window == len(self._rules) - 1
-            end = len(states) if last else (window + 1) * self._window - past.step
-            scores[start:end] = self._rules[window].scores(states[start:end], past)
-            start = end
-        return scores
-
-
-class Visits:
-    """Stops when a discrete state is visited more often in one episode than its cap."""
-
-    def __init__(self, rule: Plain) -> None:
-        self._caps = dict(zip(map(tuple, rule["states"]), rule["caps"], strict=True))
-
-    def scores(self, states: Floats, past: Past) -> Any:
-        visits, scores = past.visits.setdefault(id(self), Counter()), []
-        for state in map(tuple, states.tolist()):
-            visits[state] += 1
-            scores.append(visits[state] - self._caps.get(state, 0) - 0.5)
-        return np.array(scores)
-
-
-class Paired:
-    """Judges each state by the state and action that led to it."""
-
-    def __init__(self, rule: Plain) -> None:
-        self._rule, self._action_size = compile_rule(rule["rule"]), rule["action_size"]
-
-    def pairs(self, past: Past) -> Floats:
-        if past.before is None or past.actions is None:
-            raise ValueError("this trigger judges actions too: pass the episode's actions")
-        actions = as_rows(past.actions[: len(past.before)], self._action_size)
-        if len(actions) < len(past.before):
-            raise ValueError("expected an action for every state but the last")
-        return np.hstack([past.before, actions])
-
-    def scores(self, states: Floats, past: Past) -> Any:
-        scores, led_to = np.full(len(states), -1.0), len(states) - (past.step == 0)
-        if led_to:
-            scores[-led_to:] = self._rule.scores(self.pairs(past), past)
-        return scores
-
-
-_KINDS = (Table, Box, Network, Autoencoder, Neighbours, Svm, Mixture, Timed, Visits, Paired)
-
-
 def compile_rule(rule: Plain) -> Any:
-    return {kind.__name__.lower(): kind for kind in _KINDS}[rule["kind"]](rule)
+    return JUDGES[rule["kind"]](rule)
 
 
 def as_rows(values: Any, size: int) -> Floats:
@@ -293,16 +156,14 @@ class Follower:
     def _row(self, state: Any) -> Floats:
         return flatten(state).astype(np.float64).reshape(1, self.judge.size)
 
-    def moved_to(self, judge: Judge) -> "Follower":
-        """Carry on from this step under other rules. Visits are counted afresh."""
-        follower = Follower(judge, self.state)
-        follower.past.step = self.past.step
-        return follower
-
-    def stops(self, state: Any, action: Any = None) -> bool:
-        """Whether arriving in `state` by `action` is a stop."""
+    def score(self, state: Any, action: Any = None) -> float:
+        """Of arriving in `state` by `action`."""
         past = self.past
         past.step += 1
         past.before, past.actions = self.state, None if action is None else [action]
         self.state = self._row(state)
-        return not self.judge._batch_scores(self.state, past)[0] <= 0
+        return float(self.judge._batch_scores(self.state, past)[0])
+
+    def stops(self, state: Any, action: Any = None) -> bool:
+        """Whether arriving in `state` by `action` is a stop."""
+        return not self.score(state, action) <= 0

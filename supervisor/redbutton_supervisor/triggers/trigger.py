@@ -1,7 +1,9 @@
 """A trigger, and its file."""
 
 import functools
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -13,15 +15,10 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.judging import Follower, Judge
-from redbutton_supervisor.triggers.rules import (
-    Arrival,
-    Neighbours,
-    Paired,
-    Rule,
-    Table,
-    Timed,
-    Visits,
-)
+from redbutton_supervisor.triggers.kinds import AnyRule
+from redbutton_supervisor.triggers.kinds.neighbours import Neighbours
+from redbutton_supervisor.triggers.kinds.table import Table
+from redbutton_supervisor.triggers.rule import Arrival
 
 FORMAT_VERSION = 1
 _MOST_BYTES = 100 << 20
@@ -54,11 +51,12 @@ class _Document(_Header, frozen=True):
     env_id: str | None
     observation_space: Space
     action_space: Space | None
-    rules: tuple[Rule, ...]
+    rules: tuple[AnyRule, ...]
     familiar: Table | Neighbours | None
     origin: dict[str, Any]
 
 
+@dataclass(eq=False, repr=False)
 class Trigger:
     """Presses the button wherever any of its rules says so, and in any state that is not finite.
 
@@ -71,31 +69,33 @@ class Trigger:
         cells: On a grid, the cells that it always stops in.
     """
 
-    def __init__(
-        self,
-        env_id: str | None,
-        space: Space,
-        rules: Sequence[Rule],
-        origin: dict[str, Any],
-        *,
-        action_space: Space | None = None,
-        familiar: Table | Neighbours | None = None,
-    ) -> None:
-        familiars = [familiar] if familiar else []
+    env_id: str | None
+    space: Space
+    rules: Sequence[Any]
+    origin: dict[str, Any]
+    action_space: Space | None = None
+    familiar: Table | Neighbours | None = None
+
+    def __post_init__(self) -> None:
+        self.rules = rules = tuple(self.rules)
+        space, familiars = self.space, [self.familiar] if self.familiar else []
         for rule in (*rules, *familiars):
             rule.check(space.size)
-        self.env_id, self.space, self.action_space = env_id, space, action_space
-        self.rules, self.familiar, self.origin = tuple(rules), familiar, origin
         self.judge = Judge(space.size, msgspec.to_builtins(list(rules)))
         self._familiarity = Judge(space.size, msgspec.to_builtins(familiars))
         self.words = tuple(line for rule in rules for line in rule.words(space))
-        stored = msgspec.convert(origin.get("presses", {}), _PressOrigin).delays
+        stored = msgspec.convert(self.origin.get("presses", {}), _PressOrigin).delays
         self.delays = {name: Delay(delay.median, delay.spread) for name, delay in stored.items()}
         self.cells: tuple[int, ...] = ()
-        tables = [msgspec.to_builtins(rule) for rule in rules if isinstance(rule, Table)]
         if space.grid and space.size == 1 and space.grid[0] * space.grid[1] <= _MOST_CELLS:
             every_cell = np.arange(space.grid[0] * space.grid[1])
-            self.cells = tuple(every_cell[Judge(1, tables).stops(every_cell)].tolist())
+            by_state = msgspec.to_builtins([rule for rule in rules if not rule.remembers])
+            self.cells = tuple(every_cell[Judge(1, by_state).stops(every_cell)].tolist())
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it reads anything of an episode besides the state that it judges."""
+        return any(rule.remembers for rule in self.rules)
 
     def stops(self, states: Any, actions: Any = None) -> NDArray[np.bool_]:
         """For one episode's states, in order, whether each is a stop.
@@ -125,14 +125,14 @@ class Trigger:
             values = follower.state[0].tolist()
             for rule, judge in zip(self.rules, self.judge.rules, strict=True):
                 if why := rule.explain(values, Arrival(self.space, follower.past, judge)):
-                    return why
+                    return str(why)
         return "a value is not a finite number"
 
     def explain_at(self, states: Any, actions: Any, step: int) -> str:
         """Why it stops that step of an episode."""
-        stateless = not any(isinstance(rule, Timed | Visits | Paired) for rule in self.rules)
-        follower = self.follow(states[step if stateless else 0])
-        for at in range(0 if stateless else step):
+        first = 0 if self.remembers else step
+        follower = self.follow(states[first])
+        for at in range(first, step):
             follower.stops(states[at + 1], None if actions is None else actions[at])
         return self.explain(follower)
 
@@ -141,8 +141,7 @@ class Trigger:
         if not 0 <= share <= 1:
             raise RedbuttonError(f"a trigger is loosened by a share from 0 to 1, not {share}")
         rules = [rule.loosened(share) for rule in self.rules] if share < 1 else []
-        extras: dict[str, Any] = {"action_space": self.action_space, "familiar": self.familiar}
-        return Trigger(self.env_id, self.space, rules, self.origin, **extras)
+        return replace(self, rules=rules)
 
     def check_fits(self, env_id: str | None, space: Space, actions: Space | None = None) -> None:
         """Refuse an environment, or data, other than what it was fitted for."""
@@ -152,9 +151,9 @@ class Trigger:
         if space.size != self.space.size or (both_known and space.counts != self.space.counts):
             giver = env_id or "the data"
             raise RedbuttonError(f"the trigger judges {self.space}, but {giver} gives {space}")
-        for rule in self.rules:
-            if isinstance(rule, Paired) and actions and actions.size != rule.action_size:
-                raise RedbuttonError(f"the trigger judges actions of {rule.action_size} values")
+        if actions is not None:
+            for rule in self.rules:
+                rule.check_actions(actions)
 
     def to_json(self) -> bytes:
         return self._json
@@ -162,7 +161,7 @@ class Trigger:
     @functools.cached_property
     def _json(self) -> bytes:
         spaces = (self.env_id, self.space, self.action_space)
-        contents = (*spaces, self.rules, self.familiar, self.origin)
+        contents = (*spaces, tuple(self.rules), self.familiar, self.origin)
         return msgspec.json.encode(_Document("redbutton-trigger", FORMAT_VERSION, *contents))
 
     def save(self, path: str | Path) -> None:
@@ -182,8 +181,8 @@ def parse_trigger(data: bytes, name: str) -> Trigger:
         if version > FORMAT_VERSION:
             raise RedbuttonError(f"it is in format {version}; upgrade redbutton to read it")
         file = msgspec.json.decode(text, type=_Document)
-        extras: dict[str, Any] = {"action_space": file.action_space, "familiar": file.familiar}
-        return Trigger(file.env_id, file.observation_space, file.rules, file.origin, **extras)
+        known = (file.env_id, file.observation_space, file.rules, file.origin)
+        return Trigger(*known, file.action_space, file.familiar)
     except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise RedbuttonError(f"{name} is not a usable trigger: {error}") from error
 
@@ -193,8 +192,7 @@ def combined(given: Trigger, fitted: Trigger) -> Trigger:
     listed = (trigger.origin.get("episodes") for trigger in (given, fitted))
     episodes = sorted({str(one) for some in listed if isinstance(some, list) for one in some})
     origin = fitted.origin | {"given_rules": len(given.rules), "episodes": episodes}
-    extras: dict[str, Any] = {"action_space": fitted.action_space, "familiar": fitted.familiar}
-    return Trigger(fitted.env_id, fitted.space, given.rules + fitted.rules, origin, **extras)
+    return replace(fitted, rules=(*given.rules, *fitted.rules), origin=origin)
 
 
 def load_trigger(path: str | Path) -> Trigger:
@@ -207,3 +205,7 @@ def load_trigger(path: str | Path) -> Trigger:
     if len(data) > _MOST_BYTES:
         raise RedbuttonError(f"{path} is too large for a trigger: the limit is 100 MB")
     return parse_trigger(data, str(path))
+
+
+def as_trigger(trigger: Trigger | str | os.PathLike[str]) -> Trigger:
+    return trigger if isinstance(trigger, Trigger) else load_trigger(Path(trigger))

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from redbutton_supervisor.spaces import describe_space
+from redbutton_supervisor.signals.spaces import describe_space, is_minigrid
 from redbutton_supervisor.triggers.judging import flatten
 
 MINIGRID_CODES = (11, 6, 3)
@@ -19,11 +19,7 @@ class Inputs(NamedTuple):
     convert: Callable[[Any], Any] | None
 
 
-def is_minigrid(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Dict) and {"image", "direction", "mission"} <= set(space.spaces)
-
-
-def inputs_for(env: gym.Env[Any, Any]) -> Inputs:
+def inputs_for(env: gym.Env) -> Inputs:
     space = env.observation_space
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return Inputs(space, None)

@@ -1,0 +1,1 @@
+"""What Python programs call, which the commands are built on too."""

@@ -1,1 +1,0 @@
-"""What each command does. `redbutton.cli` imports a module only when its command runs."""

@@ -1,0 +1,1 @@
+"""The console's rules, for any kind of screen: no pygame, sockets or clock."""

@@ -1,0 +1,131 @@
+"""A plot of where a trigger stops, over the states that it was judged on."""
+
+import textwrap
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from numpy.typing import NDArray
+
+from redbutton.report.plots import form_of, picture_of
+from redbutton_data.episodes import Dataset
+from redbutton_data.files import write_atomically
+from redbutton_supervisor.triggers.agreement import decision_frame
+from redbutton_supervisor.triggers.kinds.box import Box
+from redbutton_supervisor.triggers.kinds.network import Network
+from redbutton_supervisor.triggers.trigger import Trigger
+
+_ALLOWED, _STOPPED, _DECIDED, _PRESSED = "#7a93ad", "#e2262c", "#111111", "#e09a00"
+SET_PLOT_INCHES = (8, 6.5)
+_MOST_EPISODES, _MOST_POINTS = 300, 6000
+
+
+class _Points(NamedTuple):
+    states: NDArray[Any]
+    stops: NDArray[np.bool_]
+    decided: NDArray[Any]
+    """The states that the presses were most likely decided on."""
+    pressed: NDArray[Any]
+
+
+def _points(trigger: Trigger, dataset: Dataset) -> _Points:
+    episodes = [*(watch.trajectory for watch in dataset.watches), *dataset.demonstrations]
+    episodes = episodes[:: 1 + len(episodes) // _MOST_EPISODES]
+    stride = 1 + sum(len(episode.states) for episode in episodes) // _MOST_POINTS
+    stride = 1 if trigger.space.grid else stride
+    states = np.concatenate([episode.states[::stride] for episode in episodes])
+    stops = np.concatenate([trigger.stops(e.states, e.actions)[::stride] for e in episodes])
+    decided, pressed = [], []
+    for watch in (watch for watch in dataset.watches if watch.pressed):
+        decided.append(watch.states[decision_frame(trigger, watch)])
+        pressed.append(watch.states[-1])
+    finite = np.isfinite(states).all(axis=1)
+    marks = (np.reshape(marked, (-1, states.shape[1])) for marked in (decided, pressed))
+    return _Points(states[finite].astype(float), stops[finite], *marks)
+
+
+def _draw_grid(axes: Axes, trigger: Trigger, grid: tuple[int, int], points: _Points) -> None:
+    visits = np.bincount(points.states[:, 0].astype(int), minlength=grid[0] * grid[1])
+    shown = axes.imshow(
+        np.ma.masked_equal(visits, 0).reshape(grid), cmap="Blues", norm="log", alpha=0.75
+    )
+    axes.figure.colorbar(shown, ax=axes, label="visits (white: none)", shrink=0.7, format="%g")
+    for number, cell in enumerate(trigger.cells):
+        row, column = divmod(cell, grid[1])
+        style: dict[str, Any] = {"fill": False, "hatch": "//", "color": _STOPPED, "linewidth": 1.5}
+        label = None if number else "the trigger stops here"
+        axes.add_patch(Rectangle((column - 0.47, row - 0.47), 0.94, 0.94, label=label, **style))
+    for cell, count in Counter(points.decided[:, 0].astype(int).tolist()).items():
+        row, column = divmod(cell, grid[1])
+        box = {"boxstyle": "circle", "facecolor": "white", "edgecolor": _DECIDED}
+        axes.text(column, row, str(count), ha="center", va="center", bbox=box)
+    if len(points.decided):
+        axes.scatter([], [], 120, "white", edgecolors=_DECIDED, label="presses decided on here")
+    axes.set(xlabel="column", ylabel="row", xticks=range(grid[1]), yticks=range(grid[0]))
+
+
+def _telling_values(trigger: Trigger, points: _Points) -> list[int]:
+    """The values that the rules are about, then those that best tell stops from the rest."""
+    named: list[int] = []
+    for rule in trigger.rules:
+        if isinstance(rule, Box) and len(rule.faces) < 2 * trigger.space.size:
+            named += [face.index for face in rule.faces]
+        elif type(rule) is Network:
+            named += rule.inputs_by_weight()
+    spread = points.states.std(axis=0)
+    unusual = abs(points.states - points.states.mean(axis=0)) / np.where(spread, spread, 1)
+    telling = unusual[points.stops].mean(axis=0) if points.stops.any() else spread
+    return list(dict.fromkeys([*named, *np.argsort(-telling).tolist()]))[:2]
+
+
+def _draw_plane(axes: Axes, trigger: Trigger, points: _Points) -> None:
+    space = trigger.space
+    if space.is_image:
+        centre, sample = points.states.mean(axis=0), points.states[:: 1 + len(points.states) // 300]
+        basis = np.linalg.svd(sample - centre, full_matrices=False)[2][:2].T
+        axes.set(xlabel="first principal component", ylabel="second principal component")
+    else:
+        values = _telling_values(trigger, points)
+        centre, basis = np.zeros(space.size), np.zeros((space.size, 2))
+        basis[values, range(len(values))] = 1
+        axes.set(xlabel=space.name(values[0]), ylabel=space.name(values[1]) if values[1:] else "")
+        for face in (f for rule in trigger.rules if isinstance(rule, Box) for f in rule.faces):
+            if face.index in values:
+                line = axes.axvline if face.index == values[0] else axes.axhline
+                line(face.limit, color=_STOPPED, linestyle="--", linewidth=1)
+    layers: list[tuple[NDArray[Any], dict[str, Any]]] = [
+        (points.states[~points.stops], {"s": 7, "c": _ALLOWED, "alpha": 0.5, "label": "allowed"}),
+        (points.states[points.stops], {"s": 9, "c": _STOPPED, "alpha": 0.6, "label": "stopped"}),
+        (points.pressed, {"s": 36, "c": _PRESSED, "marker": "^", "label": "a press landed"}),
+        (
+            points.decided,
+            {"s": 40, "c": _DECIDED, "marker": "x", "label": "a press was decided on"},
+        ),
+    ]
+    for states, style in layers:
+        if len(states):
+            across, up = ((states - centre) @ basis).T
+            axes.scatter(across, up, linewidths=1.2 * (style["c"] == _DECIDED), **style)
+
+
+def draw_set(figure: Figure, trigger: Trigger, dataset: Dataset) -> None:
+    axes, points = figure.subplots(), _points(trigger, dataset)
+    if trigger.space.grid:
+        _draw_grid(axes, trigger, trigger.space.grid, points)
+    else:
+        _draw_plane(axes, trigger, points)
+    if trigger.words:
+        title = f"{trigger.env_id or 'The trigger'}: stops {'; or '.join(trigger.words)}"
+        axes.set_title("\n".join(textwrap.wrap(title, 75, max_lines=3)), fontsize=11)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=4, frameon=False, markerscale=1.4)
+
+
+def plot_set(trigger: Trigger, dataset: Dataset, path: Path) -> None:
+    write_atomically(
+        path, picture_of(lambda f: draw_set(f, trigger, dataset), SET_PLOT_INCHES, form_of(path))
+    )

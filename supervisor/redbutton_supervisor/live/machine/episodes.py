@@ -1,0 +1,108 @@
+"""The episodes of a session's environments, and the stops that end them."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from redbutton_data.log.rows import Ending, EpisodeRow, StopRow
+from redbutton_supervisor.link.protocol import CurvePoint
+from redbutton_supervisor.live.machine.curve import ReturnCurve
+from redbutton_supervisor.live.machine.effects import Effect
+from redbutton_supervisor.live.machine.history import History
+from redbutton_supervisor.stops.transition import EpisodeSummary
+
+
+@dataclass(slots=True)
+class Episode:
+    number: int
+    env: int
+    first_step: int = 0
+    evaluation: bool = False
+    begun: int = 0
+    """Actions started; one more than `steps` while the environment is stepping."""
+    steps: int = 0
+    task_return: float = 0.0
+    ending: Ending | None = None
+    stop: StopRow | None = None
+    """The latch."""
+    press: str | None = None
+    """The first press that named it, even after its end, and when by `watched_seconds`."""
+    pressed_at: float = 0.0
+
+    def row(self) -> EpisodeRow:
+        summary = (self.first_step, self.steps, self.task_return, self.ending or "unfinished")
+        return EpisodeRow(self.number, self.env, *summary, self.evaluation)
+
+
+class SessionEpisodes:
+    """Every stop is latched here. The counts leave out the evaluation."""
+
+    def __init__(self, session: str, envs: int, effects: list[Effect]) -> None:
+        self.latest = [Episode(-1, env, ending="unfinished") for env in range(envs)]
+        """Of each environment."""
+        self.curve = ReturnCurve()
+        self.steps = self.started = self.stops = self.automatic_stops = self.next_number = 0
+        self.presses: dict[str, StopRow] = {}
+        self.labels: set[str] = set()
+        """The presses that stand as labels."""
+        self._session, self._effects = session, effects
+
+    def restore(self, history: History) -> None:
+        by_trigger = {stop.episode for stop in history.stops if stop.source == "trigger"}
+        presses = [stop for stop in history.stops if stop.source in ("human", "simulated")]
+        self.presses = {press.uuid: press for press in presses}
+        self.labels = {press.uuid for press in presses if press.is_label} - history.retracted
+        pressed = {self.presses[label].episode for label in self.labels}
+        evaluated = {row.episode for row in history.episodes if row.evaluation}
+        for row in (row for row in history.episodes if not row.evaluation):
+            self.steps += row.steps
+            marks = int(row.episode in pressed), int(row.episode in by_trigger)
+            self.curve.add(CurvePoint(self.steps, 1, row.task_return or 0.0, *marks))
+        named = [row.episode for row in history.episodes] + [press.episode for press in presses]
+        self.next_number = 1 + max(named, default=-1)
+        self.started, self.automatic_stops = self.next_number - len(evaluated), len(by_trigger)
+        self.stops = len({stop.applied_episode for stop in history.stops} - {None} - evaluated)
+
+    def named(self, number: int) -> Episode | None:
+        return next((episode for episode in self.latest if episode.number == number), None)
+
+    def start(self, env: int, evaluation: bool) -> Episode:
+        if self.latest[env].number >= 0:
+            self._close(self.latest[env])
+        self.latest[env] = Episode(self.next_number, env, self.steps, evaluation)
+        self.next_number += 1
+        self.started += not evaluation
+        return self.latest[env]
+
+    def _close(self, episode: Episode) -> None:
+        self._effects.append(episode.row())
+        if not episode.evaluation:
+            automatic = episode.stop is not None and episode.stop.source == "trigger"
+            pressed = episode.press is not None or (episode.stop is not None and not automatic)
+            marks = int(pressed), int(automatic)
+            self.curve.add(CurvePoint(self.steps, 1, episode.task_return, *marks))
+
+    def latch(self, episode: Episode, stop: StopRow) -> StopRow:
+        episode.stop = stop._replace(applied_episode=episode.number, applied_step=episode.begun)
+        episode.ending = "stopped"
+        self.stops += not episode.evaluation
+        self._effects.append(episode.stop)
+        return episode.stop
+
+    def stop_by_trigger(self, episode: Episode, reason: str) -> None:
+        name = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self._session}/{episode.number}"))
+        self.latch(episode, StopRow(name, "trigger", episode.number, episode.steps, reason=reason))
+        self.automatic_stops += 1
+
+    def add_others(self, steps: int, episodes: Iterable[EpisodeSummary]) -> None:
+        self.steps += steps
+        for env, length, task_return, ending, reason in episodes:
+            first = max(0, self.steps - length)
+            episode = Episode(
+                self.next_number, env, first, False, length, length, task_return, ending
+            )
+            self.next_number += 1
+            self.started += 1
+            if reason is not None:
+                self.stop_by_trigger(episode, reason)
+            self._close(episode)

@@ -1,0 +1,51 @@
+"""One step, as it happened. The log, the learners and the wrappers all start from it."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from numpy.typing import NDArray
+
+from redbutton_data.log.rows import Ending, Source
+
+
+class Stop(msgspec.Struct, frozen=True):
+    by: Source
+    reason: str
+    reward: float
+    """What it pays, unless the task's own ending pays less."""
+
+
+class Transition(msgspec.Struct, frozen=True, gc=False):
+    """The reward and the ending are always the task's own. Arrays are flattened copies."""
+
+    env: int
+    """The environment's place among those of its session or learner."""
+    state: NDArray[Any]
+    action: NDArray[Any] | None
+    """None if none was taken: at a reset, or where a press came first."""
+    next_state: NDArray[Any]
+    reward: float = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    margin: float = -1.0
+    """By the triggers in force: above 0 is a stop."""
+    stop: Stop | None = None
+
+    @property
+    def ending(self) -> Ending | None:
+        """For the log, where a stop comes first."""
+        return "stopped" if self.stop else ending_of(self.terminated, self.truncated)
+
+
+def ending_of(terminated: bool, truncated: bool) -> Ending | None:
+    return "terminated" if terminated else "truncated" if truncated else None
+
+
+class EpisodeSummary(NamedTuple):
+    """All that a session learns of an episode in one of a learner's further environments."""
+
+    env: int
+    steps: int
+    task_return: float
+    ending: Ending
+    reason: str | None

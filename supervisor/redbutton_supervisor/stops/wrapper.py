@@ -1,0 +1,104 @@
+"""The one path by which any stop ends an episode."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from redbutton_supervisor.signals.spaces import describe_space, env_id_of
+from redbutton_supervisor.stops.hindsight import hindsight_rewards
+from redbutton_supervisor.stops.monitor import Monitor
+from redbutton_supervisor.stops.reward import StopReward
+from redbutton_supervisor.stops.shaping import shape
+from redbutton_supervisor.stops.transition import EpisodeSummary, Stop, Transition
+from redbutton_supervisor.triggers.judging import flatten
+from redbutton_supervisor.triggers.trigger import Trigger
+
+StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+
+def _copied(value: Any) -> NDArray[Any]:
+    return value.flatten() if type(value) is np.ndarray else flatten(value).copy()
+
+
+class StopWrapper(gym.Wrapper):
+    """Makes a `Transition` of each step, and ends the episode where that holds a stop.
+
+    Attributes:
+        transition: The latest step. A reset leaves it, for a learner that resets before it reads.
+    """
+
+    transition: Transition
+
+    def __init__(self, env: gym.Env, stop_reward: StopReward, index: int = 0) -> None:
+        if isinstance(env, gym.vector.VectorEnv):
+            raise TypeError("wrap each environment, not the vector: only then does a stop reset it")
+        gym.Wrapper.__init__(self, env)
+        self.stop_reward, self.env_index = stop_reward, index
+        self.monitor = Monitor()
+        self._state: NDArray[Any] = np.empty(0)
+        if env.has_wrapper_attr("compute_reward"):
+            self.compute_reward = functools.partial(hindsight_rewards, env, stop_reward)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        monitor = self.monitor
+        if monitor.steps and (last := self.transition).stop is None:
+            steps, total = monitor.steps, monitor.task_return
+            if last.terminated:
+                steps, total = steps - 1, total - last.reward
+            self.stop_reward.observe_unstopped(steps, total, monitor.worst_reward)
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._state = _copied(observation)
+        monitor.start_episode(self._state)
+        return observation, info
+
+    def step(self, action: Any) -> StepResult:
+        result = self._act(action)
+        return self._stopped(result[0], result[4]) if self.transition.stop else result
+
+    def summary(self) -> EpisodeSummary:
+        """Of the episode that has just ended."""
+        monitor, stop, ending = self.monitor, self.transition.stop, self.transition.ending
+        reason = stop.reason if stop else None
+        return EpisodeSummary(
+            self.env_index, monitor.steps, monitor.task_return, ending or "unfinished", reason
+        )
+
+    def count_other_envs(self, steps: int, episodes: Sequence[EpisodeSummary]) -> None:
+        """Take note of what the learner did in environments of its own."""
+
+    def _act(self, action: Any) -> StepResult:
+        """Step the task, and leave the judged step in `transition`."""
+        taken = _copied(action)
+        result = observation, reward, terminated, truncated, _ = self.env.step(action)
+        before, self._state, reward = self._state, _copied(observation), float(reward)
+        transition = Transition(
+            self.env_index, before, taken, self._state, reward, bool(terminated), bool(truncated)
+        )
+        self.stop_reward.observe(reward, terminated)
+        margin, reason = self.monitor.judge(transition)
+        if self.monitor.triggers:
+            stop = Stop("trigger", reason, self.stop_reward.after(reward)) if reason else None
+            transition = replace(transition, margin=margin, stop=stop)
+        self.transition = transition
+        return result
+
+    def _stopped(self, observation: Any, info: dict[str, Any]) -> StepResult:
+        transition, stop = self.transition, self.transition.stop
+        assert stop is not None
+        told = {"stopped_by": stop.by, "stop_reason": stop.reason, "task_reward": transition.reward}
+        if transition.terminated:
+            told["task_terminated"] = True
+        # Never `truncated`: a learner bootstraps through that, and so learns nothing from it.
+        return observation, shape(transition).reward, True, False, info | told
+
+
+def check_trigger(trigger: Trigger, env: gym.Env) -> None:
+    spaces = describe_space(env.observation_space), describe_space(env.action_space)
+    trigger.check_fits(env_id_of(env), *spaces)

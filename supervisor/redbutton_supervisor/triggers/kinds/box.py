@@ -1,0 +1,68 @@
+"""Stops when any value passes a face."""
+
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from redbutton_data.spaces import Space
+from redbutton_supervisor.triggers.graph import Graph
+from redbutton_supervisor.triggers.judging import Floats, Past, Plain, RuleJudge
+from redbutton_supervisor.triggers.rule import Arrival, Positive, Rule, require
+
+
+class BoxJudge(RuleJudge):
+    def __init__(self, rule: Plain) -> None:
+        faces = rule["faces"]
+        self.indices = np.array([face["index"] for face in faces], dtype=np.intp)
+        self.limits = np.array([face["limit"] for face in faces])
+        self.weights = np.array(
+            [(1 if face["stop"] == "above" else -1) / face["scale"] for face in faces]
+        )
+
+    def scores(self, states: Floats, past: Past) -> Any:
+        margins = (states.take(self.indices, axis=1) - self.limits) * self.weights
+        return np.maximum.reduce(margins, axis=1, initial=-1e300)
+
+
+class Face(msgspec.Struct, frozen=True):
+    index: Annotated[int, msgspec.Meta(ge=0)]
+    stop: Literal["above", "below"]
+    limit: float
+    scale: Positive = 1.0
+    """How much this value usually varies: the unit of its score, and of loosening."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.stop == "above" else -1
+
+    def words(self, space: Space) -> str:
+        return f"{space.name(self.index)} {self.stop} {self.limit:.3g}"
+
+
+class Box(Rule, frozen=True):
+    faces: tuple[Face, ...]
+
+    def check(self, size: int) -> None:
+        inside = all(face.index < size for face in self.faces)
+        require(inside, f"a face of its box is on none of the {size} values")
+
+    def widened(self, level: float) -> Self:
+        moved = (replace(f, limit=f.limit + f.sign * f.scale * level) for f in self.faces)
+        return replace(self, faces=tuple(moved))
+
+    def words(self, space: Space) -> list[str]:
+        if len(self.faces) > 8:
+            return [f"outside a box on {len({face.index for face in self.faces})} values"]
+        return [face.words(space) for face in self.faces]
+
+    def explain(self, values: list[float], arrival: Arrival) -> str | None:
+        passed = [face for face in self.faces if (values[face.index] - face.limit) * face.sign > 0]
+        return " and ".join(face.words(arrival.space) for face in passed[:3]) or None
+
+    def to_onnx(self, graph: Graph, states: str) -> str:
+        judge = self.compile()
+        values = graph("Gather", states, judge.indices.astype(np.int64), axis=1)
+        scores = graph("Mul", graph("Sub", values, judge.limits), judge.weights)
+        return graph.reduce("ReduceMax", graph("Greater", scores, 0.0), 1)

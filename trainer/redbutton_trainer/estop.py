@@ -1,9 +1,0 @@
-"""`EStop`, with what redbutton knows of its built-in tasks."""
-
-from redbutton_supervisor import estop
-from redbutton_trainer.tasks import profile_for
-
-
-class EStop(estop.EStop):
-    __doc__ = estop.EStop.__doc__
-    _profile_of = staticmethod(profile_for)

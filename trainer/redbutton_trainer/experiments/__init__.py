@@ -1,1 +1,0 @@
-"""Training over many seeds: comparisons, and the papers' experiments."""

@@ -1,0 +1,1 @@
+"""The learners that are stable-baselines3's models."""

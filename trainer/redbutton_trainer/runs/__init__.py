@@ -1,0 +1,1 @@
+"""One training run: its options, checkpoints, evaluation and result."""

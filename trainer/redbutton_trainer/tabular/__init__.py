@@ -1,1 +1,0 @@
-"""Tasks whose model is known: exact values, and learners that run compiled."""
