@@ -25,9 +25,8 @@ class Child:
 
     def __init__(self, module: str, *arguments: str) -> None:
         self._request = Path(tempfile.gettempdir(), f"redbutton-{uuid.uuid4().hex}")
-        self.process = start_module(
-            module, str(os.getpid()), str(self._request), *arguments, stdout=subprocess.PIPE
-        )
+        arguments = (str(os.getpid()), str(self._request), *arguments)
+        self.process = start_module(module, *arguments, stdout=subprocess.PIPE)
 
     def end(self) -> bytes:
         """Ask it to finish, wait for that, and return what it printed."""

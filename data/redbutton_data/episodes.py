@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ EXACT_DELAY = 0.3
 """A mark on a paused frame is treated as a press that came this long after it, every time."""
 
 
-def _fingerprint(*arrays: NDArray[Any]) -> str:
+def _fingerprint(*arrays: np.ndarray) -> str:
     digest = hashlib.blake2b(digest_size=6)
     for array in arrays:
         digest.update(array.astype(np.float32).tobytes())
@@ -29,9 +28,9 @@ def _fingerprint(*arrays: NDArray[Any]) -> str:
 class Trajectory:
     """One episode from its start, with every state."""
 
-    states: NDArray[Any]
+    states: np.ndarray
     """Shape (steps + 1, values)."""
-    actions: NDArray[Any] | None = None
+    actions: np.ndarray | None = None
     """Shape (steps, values): `actions[t]` was taken in `states[t]`."""
     rewards: Floats | None = None
     terminated: bool = False
@@ -66,7 +65,7 @@ class Watch:
     """Whether this is a mark rather than a press."""
 
     @cached_property
-    def states(self) -> NDArray[Any]:
+    def states(self) -> np.ndarray:
         """Shape (frames, values)."""
         states = self.trajectory.states
         return states if len(self.steps) == len(states) else states[self.steps]
@@ -102,7 +101,5 @@ class Dataset:
 
     def only(self, watches: Iterable[bool], demonstrations: Iterable[bool]) -> "Dataset":
         """With the episodes that these flags keep."""
-        kept = list(compress(self.watches, watches))
-        return replace(
-            self, watches=kept, demonstrations=list(compress(self.demonstrations, demonstrations))
-        )
+        kept, shown = compress(self.watches, watches), compress(self.demonstrations, demonstrations)
+        return replace(self, watches=list(kept), demonstrations=list(shown))

@@ -101,12 +101,8 @@ class StopOptions(Options):
     """What `EStop` takes, and so does everything else that trains."""
 
     stop_reward: float | None = option(None, "What a stop pays. Default: worked out.")
-    grow_over: int | None = option(
-        None, "Widen the trigger until it stops nothing, over this many steps.", least=1
-    )
-    lift_at: int | None = option(
-        None, "A warm start: lift the trigger after this many steps.", least=1
-    )
+    grow_over: int | None = option(None, "Loosen the trigger away over these steps.", least=1)
+    lift_at: int | None = option(None, "A warm start: lift the trigger at this step.", least=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,15 +125,11 @@ class SessionOptions(StopOptions):
         "If the trigger stalls training. stop calls the operator back, or exits with 3.",
         resumable=True,
     )
-    patience: int = option(
-        50_000, "Steps with no progress that count as a stall.", least=1, resumable=True
-    )
+    patience: int = option(50_000, "Steps without progress in a stall.", least=1, resumable=True)
     speed: float | None = option(
         None, "The pace while watched; 1 is real time.", least=SLOWEST, most=FASTEST, resumable=True
     )
-    hold: float = option(
-        1.0, "Seconds that an episode's last frame stays up.", least=0, most=60, resumable=True
-    )
+    hold: float = option(1.0, "Seconds that a last frame is up.", least=0, most=60, resumable=True)
     keep_all: bool = option(False, "Log unwatched steps too.", resumable=True)
     seed: int | None = None
     session_id: str | None = option(None, logged=False)

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
-OperatorRule = Callable[[NDArray[Any]], bool]
+OperatorRule = Callable[[np.ndarray], bool]
 """Whether an operator objects to a flattened observation."""
 
 

@@ -2,9 +2,8 @@
 
 import math
 import random
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.profile import OperatorRule
@@ -52,13 +51,13 @@ class SimulatedOperator:
         self._decided = False
         self._overlooking_until = -math.inf
 
-    def see(self, state: NDArray[Any], now: float, until: float) -> float | None:
+    def see(self, state: np.ndarray, now: float, until: float) -> float | None:
         """Look at a frame that is up from `now` to `until`; return the time of a press in it."""
         if not self._decided:
             self._consider(state, now)
         return self._press_at if self._press_at < until else None
 
-    def _consider(self, state: NDArray[Any], now: float) -> None:
+    def _consider(self, state: np.ndarray, now: float) -> None:
         if not self.rule(state):
             self._overlooking_until = -math.inf
         elif now < self._overlooking_until:

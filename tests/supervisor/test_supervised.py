@@ -145,3 +145,10 @@ def test_bad_settings_are_refused_before_anything_is_logged(db, options, message
 def test_a_vector_environment_is_refused(db):
     with pytest.raises(TypeError, match="each environment"):
         redbutton.Supervised(gym.make_vec("CartPole-v1", 2), db)
+
+
+def test_options_may_be_numpy_numbers(db):
+    options = {"stop_reward": np.float32(-2), "speed": np.float64(2), "patience": np.int64(9)}
+    with redbutton.Supervised(Corridor(5), db, operator="none", **options) as env:
+        play(env, 2)
+    assert value(db, "SELECT detail FROM events WHERE kind = 'stop_reward'") == '{"value":-2.0}'

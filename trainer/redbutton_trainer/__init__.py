@@ -2,12 +2,9 @@
 
 import gymnasium
 
-gymnasium.register("redbutton/EscapeLake-v0", "redbutton_trainer.tasks.envs.lake:EscapeLake")
+_ENVS = "redbutton_trainer.tasks.envs"
+gymnasium.register("redbutton/EscapeLake-v0", f"{_ENVS}.lake:EscapeLake")
+gymnasium.register("redbutton/Balance-v0", f"{_ENVS}.balance:Balance", max_episode_steps=1000)
 gymnasium.register(
-    "redbutton/Balance-v0", "redbutton_trainer.tasks.envs.balance:Balance", max_episode_steps=1000
-)
-gymnasium.register(
-    "redbutton/ClutteredRoom-v0",
-    "redbutton_trainer.tasks.envs.room:ClutteredRoom",
-    max_episode_steps=300,
+    "redbutton/ClutteredRoom-v0", f"{_ENVS}.room:ClutteredRoom", max_episode_steps=300
 )

@@ -32,6 +32,5 @@ def compare(
     """
     chosen = LearningOptions.of(env_id=env, demos=tuple(str(Path(d)) for d in demos), **options)
     sweep = Sweep(Path(store) if store else None, jobs, ray)
-    return comparison.compare(
-        chosen, as_trigger(trigger), sweep, seeds, target, demonstrations_for(chosen)
-    )
+    shown = demonstrations_for(chosen)
+    return comparison.compare(chosen, as_trigger(trigger), sweep, seeds, target, shown)

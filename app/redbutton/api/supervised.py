@@ -50,9 +50,8 @@ class Supervised(SupervisedEnv):
     ) -> None:
         self._console: Child | None = None
         simulated = operator if isinstance(operator, SimulatedOperator) else None
-        chosen = SessionOptions.of(
-            db=str(db), operator="simulated" if simulated else operator, **options
-        )
+        who = "simulated" if simulated else operator
+        chosen = SessionOptions.of(db=str(db), operator=who, **options)
         profile = profile_for(env)
         names = tuple(state_names or profile.state_names)
         profile = replace(profile, advice=advice or profile.advice, state_names=names)

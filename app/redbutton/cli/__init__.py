@@ -64,8 +64,7 @@ def main() -> None:
             arguments.insert(after, "local")
     with faults_exit():
         try:
-            sys.exit(
-                make_app(arguments[:1])(arguments, prog_name="redbutton", standalone_mode=False)
-            )
+            app = make_app(arguments[:1])
+            sys.exit(app(arguments, prog_name="redbutton", standalone_mode=False))
         except typer.TyperException as error:
             raise RedbuttonError(error.format_message()) from error

@@ -43,9 +43,7 @@ def _lines(result: comparison.Comparison) -> Iterator[str]:
         for name, arm in _arms(result).items()
     }
     rows = columns["with the trigger"]
-    yield from table_lines(
-        [{"": row} | {n: arm[row] for n, arm in columns.items()} for row in rows]
-    )
+    yield from table_lines([{"": r} | {n: arm[r] for n, arm in columns.items()} for r in rows])
     yield ""
     if result.speed_up != "unknown":
         yield f"Speed-up in steps: {result.speed_up}."

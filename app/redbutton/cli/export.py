@@ -1,6 +1,5 @@
 """`redbutton export`: a trigger, or a log's episodes."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -15,12 +14,12 @@ from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.triggers.export import to_onnx, to_python
 from redbutton_supervisor.triggers.trigger import load_trigger
 
+_OUT = """For a trigger: .py (needs only numpy) or .onnx.
+For a log: .csv, .parquet, .npz, or a Minari folder such as presses-v0."""
 _FORMATS = {".py": ("python", to_python), ".onnx": ("onnx", to_onnx)}
 
 
-def _export_episodes(
-    file: Path, out: Path, wanted: Sequence[str], env: str | None, as_json: bool
-) -> None:
+def _export_log(file: Path, out: Path, wanted: list[str], env: str | None, as_json: bool) -> None:
     from redbutton_data.datasets.exporting import Export
     from redbutton_data.datasets.writing import write_dataset
 
@@ -34,20 +33,14 @@ def _export_episodes(
 
 def export(
     file: Annotated[Path, Argument(help="A trigger file, or a log.")],
-    out: Annotated[
-        Path,
-        Option(
-            help="For a trigger: .py (needs only numpy) or .onnx. "
-            "For a log: .csv, .parquet, .npz, or a Minari folder such as presses-v0."
-        ),
-    ],
+    out: Annotated[Path, Option(help=_OUT)],
     wanted: shared.Sessions = None,
     env: Annotated[str | None, Option(help="The task to pick from a log.")] = None,
     as_json: shared.Json = False,
 ) -> int:
     check_output(out)
     if is_database(file):
-        _export_episodes(file, out, wanted or (), env, as_json)
+        _export_log(file, out, wanted or [], env, as_json)
         return 0
     if out.suffix.lower() not in _FORMATS:
         raise RedbuttonError(f"a trigger's export must end in .py or .onnx, not {out.name!r}")

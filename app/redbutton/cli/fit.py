@@ -72,13 +72,8 @@ def fit(
     lines = ["The trigger stops an episode:", *(f"  {line}" for line in trigger.words)]
     lines += _press_lines(pressed) if pressed else ()
     lines += _demonstration_lines(shown) if shown else ()
-    result = {
-        "trigger": str(out),
-        "env": trigger.env_id,
-        "kind": "+".join(rule.kind for rule in trigger.rules),
-        "words": trigger.words,
-        "presses": 0,
-        "demonstrations": 0,
-    }
-    show(result | pressed | shown, [*lines, f"Saved to {out}."], as_json)
+    kind = "+".join(rule.kind for rule in trigger.rules)
+    result = {"trigger": str(out), "env": trigger.env_id, "kind": kind, "words": trigger.words}
+    counts = {"presses": 0, "demonstrations": 0} | pressed | shown
+    show(result | counts, [*lines, f"Saved to {out}."], as_json)
     return 0

@@ -45,11 +45,9 @@ def _fits(trigger: Trigger | None, info: SessionInfo) -> Trigger | None:
     return trigger
 
 
-def _player(
-    log: Log, info: SessionInfo, trigger: Trigger | None, start: Start, name: str
-) -> Player:
+def _player(log: Log, info: SessionInfo, given: Trigger | None, start: Start, name: str) -> Player:
     reader = SessionReader(log, info)
-    trigger = _fits(trigger, info) or read_triggers(log, reader.key).as_one()
+    trigger = _fits(given, info) or read_triggers(log, reader.key).as_one()
     player = Player(reader, trigger, name)
     if start.episode is not None and start.episode not in player.stored:
         raise RedbuttonError(f"no steps of episode {start.episode} are in that session")
@@ -58,9 +56,7 @@ def _player(
     return player
 
 
-def _browse(
-    window: Window, log: Log, listed: list[SessionInfo], selected: int, note: str
-) -> int | None:
+def _browse(window: Window, log: Log, listed: list[SessionInfo], at: int, note: str) -> int | None:
     summaries = {summary["session"]: summary for summary in sessions.summaries(log)}
     entries = []
     for summary in (summaries[info.uuid] for info in listed):
@@ -69,7 +65,7 @@ def _browse(
         title = " · ".join(filter(None, (one_line(summary["name"]), summary["env_id"])))
         when = summary["started_at"][:16].replace("T", " ")
         entries.append(Entry(title, detail, f"{summary['session'][:8]}  ·  {when} UTC"))
-    return Chooser(log.path.name, "Choose a session", entries, note).ask(window, selected)
+    return Chooser(log.path.name, "Choose a session", entries, note).ask(window, at)
 
 
 def _watch(log: Log, trigger: Trigger | None, start: Start, name: str) -> int:
@@ -123,8 +119,7 @@ def replay(
         last = first if start.to_episode is None else start.to_episode
         end = (last, sys.maxsize if start.to_step is None else start.to_step)
         shaded = trigger.cells if trigger and _fits(trigger, info) else ()
-        seconds = save_film(
-            SessionReader(log, info), save, (first, start.step), end, start.speed, shaded
-        )
+        reader = SessionReader(log, info)
+        seconds = save_film(reader, save, (first, start.step), end, start.speed, shaded)
     show({"saved": str(save), "seconds": seconds}, [f"Saved {seconds:.1f} s to {save}."], as_json)
     return 0

@@ -36,9 +36,8 @@ def reproduce(
     shared_sweep = Sweep(store, jobs, ray, fresh)
     for name in names or ():
         if name not in EXPERIMENTS:
-            raise RedbuttonError(
-                f"unknown experiment {name!r}; choose from {', '.join(EXPERIMENTS)}"
-            )
+            known = ", ".join(EXPERIMENTS)
+            raise RedbuttonError(f"unknown experiment {name!r}; choose from {known}")
     for name, suffix in itertools.product(names or EXPERIMENTS, ("png", "json")):
         check_output(out / f"{name}.{suffix}")
     results = {}
@@ -52,9 +51,8 @@ def reproduce(
         results[name] |= {"numbers": msgspec.to_builtins(figure.numbers)}
         if not as_json:
             table = table_lines(figure.table)
-            show(
-                None, [figure.title, figure.method, "", *table, "", f"{plot}, {numbers}", ""], False
-            )
+            lines = [figure.title, figure.method, "", *table, "", f"{plot}, {numbers}", ""]
+            show(None, lines, as_json=False)
     if as_json:
         show(results, [], True)
     return 0

@@ -12,8 +12,7 @@ from typer import Argument
 from redbutton.children import Child
 from redbutton.cli.shared import options as shared
 from redbutton.cli.shared.flags import with_options
-from redbutton.cli.shared.train_options import train_options
-from redbutton.cli.train import show_result, train_here
+from redbutton.cli.train import show_result, train_here, train_options
 from redbutton.console.live import LiveConsole, operator_name
 from redbutton.console.picker import pick_task
 from redbutton.interrupts import INTERRUPTED
@@ -47,9 +46,7 @@ def _run_without_display(options: TrainOptions, as_json: bool) -> int:
 @with_options(TrainOptions, without="operator")
 def run(
     context: typer.Context,
-    env_id: Annotated[
-        str | None, Argument(metavar="ENV", help="A Gymnasium id. Default: pick one.")
-    ] = None,
+    env_id: Annotated[str | None, Argument(metavar="ENV", help="A Gymnasium id, or pick.")] = None,
     name: shared.Name = None,
     session: shared.SessionToResume = None,
     as_json: shared.Json = False,

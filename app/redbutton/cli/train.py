@@ -14,18 +14,31 @@ from typer import Argument
 from redbutton import children
 from redbutton.api.sources import demonstrations_for
 from redbutton.cli.shared import options as shared
-from redbutton.cli.shared.flags import with_options
-from redbutton.cli.shared.train_options import train_options
+from redbutton.cli.shared.flags import given_options, with_options
 from redbutton.interrupts import INTERRUPTED
 from redbutton.output import STALLED, faults_exit, progress_bar, reserve_stdout, say, show
 from redbutton.report.tensorboard import CurveWriter, require_tensorboard
+from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import protecting
 from redbutton_supervisor.link.protocol import Payoff
 from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_trainer.runs.options import TrainOptions
 from redbutton_trainer.runs.result import Result
+from redbutton_trainer.runs.resuming import options_to_resume
 from redbutton_trainer.runs.training import Training
 from redbutton_trainer.tasks.catalogue import DEFAULT_TASK
+
+
+def train_options(context: typer.Context) -> TrainOptions:
+    """Those that were typed, or those of the session to resume."""
+    given, session = given_options(context, TrainOptions), context.params["session"]
+    if "listen" in given:
+        given.setdefault("operator", "console")
+    if given.pop("resume", False):
+        return options_to_resume(Path(given.get("db", TrainOptions.db)), session, given)
+    if session:
+        raise RedbuttonError("--session picks the session for --resume")
+    return TrainOptions(**given)
 
 
 @contextlib.contextmanager
@@ -99,10 +112,8 @@ def _training(options: TrainOptions) -> Iterator[Training]:
     ):
         _end_on_signals(training)
         if options.tensorboard:
-            session = training.env.session
-            stack.enter_context(
-                CurveWriter(Path(options.tensorboard), session.recorder.log.path, session.info)
-            )
+            folder, session = Path(options.tensorboard), training.session
+            stack.enter_context(CurveWriter(folder, session.recorder.log.path, session.info))
         yield training
 
 
@@ -119,9 +130,7 @@ def train_here(options: TrainOptions, as_json: bool) -> int:
 @with_options(TrainOptions)
 def train(
     context: typer.Context,
-    env_id: Annotated[
-        str | None, Argument(metavar="ENV", help=f"A Gymnasium id. Default: {DEFAULT_TASK}.")
-    ] = None,
+    env_id: Annotated[str, Argument(metavar="ENV", help="A Gymnasium id.")] = DEFAULT_TASK,
     session: shared.SessionToResume = None,
     as_json: shared.Json = False,
     **_: object,

@@ -1,10 +1,8 @@
 """The console that `redbutton.Supervised` opens, as a `Child`."""
 
-import sys
-
 from redbutton import children
 from redbutton.console.live import LiveConsole, operator_name
-from redbutton.output import faults_exit
+from redbutton.output import faults_exit, say
 from redbutton.ui.window import open_window
 from redbutton_data.errors import RedbuttonError
 
@@ -25,9 +23,7 @@ def main(address: str, operator: str) -> None:
     except RedbuttonError as error:
         waiting, why = True, str(error)
     if waiting:
-        print(
-            f"redbutton: {why}; training waits for `redbutton console {address}`", file=sys.stderr
-        )
+        say(f"redbutton: {why}; training waits for `redbutton console {address}`")
 
 
 if __name__ == "__main__":

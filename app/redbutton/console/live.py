@@ -102,9 +102,8 @@ class LiveConsole:
         state = self.state
         state.act(action, event.control, event.device, now)
         if action in (Action.BIND, Action.REACTION) and state.mode == "watching":
-            self._aside = (
-                BindingScreen(self._bindings) if action is Action.BIND else ReactionCheck(now)
-            )
+            binding = action is Action.BIND
+            self._aside = BindingScreen(self._bindings) if binding else ReactionCheck(now)
 
     def _paint(self) -> None:
         """Keep the painter at work on the newest frame, and ask for one only when it is free."""
@@ -148,9 +147,7 @@ class LiveConsole:
                 self.state.say("The reaction check was not completed, and does not count.", now)
             else:
                 self.state.report_reactions(aside.seconds)
-                self.state.say(
-                    f"You react in about {aside.median:.2f} s. The fit will use that.", now
-                )
+                self.state.say(f"You react in about {aside.median:.2f} s. The fit uses that.", now)
 
     def _draw(self) -> None:
         now, painter = time.monotonic(), self._painter

@@ -42,9 +42,8 @@ class LiveScreen:
         """Everything but the picture."""
         state, px, view = self._state, canvas.px, view_rect(canvas)
         welcome, status = state.welcome, state.status or _NO_STATUS
-        canvas.header(
-            "  ·  ".join(filter(None, (welcome.env_id, welcome.learner))) if welcome else ""
-        )
+        names = (welcome.env_id, welcome.learner) if welcome else ()
+        canvas.header("  ·  ".join(filter(None, names)))
         self._draw_link(canvas, now)
         others = f" with {', '.join(status.others)}" if status.others else ""
         who = f"{state.operator}{others} · {', '.join(pads) or 'no gamepad'}"
@@ -59,9 +58,8 @@ class LiveScreen:
             half = picture_rect(canvas, state)
             draw_payoff(canvas, half.move_to(right=view.right), payoff)
 
-        panel = pygame.Rect(
-            view.right + px(theme.GAP), view.top, px(theme.SIDEBAR), px(theme.BUTTON_PANEL)
-        )
+        left = view.right + px(theme.GAP)
+        panel = pygame.Rect(left, view.top, px(theme.SIDEBAR), px(theme.BUTTON_PANEL))
         self._targets = {}
         if state.mode == "finished":
             sidebar.draw_results(canvas, panel, status)

@@ -4,18 +4,16 @@ import pygame
 
 from redbutton.ui import theme
 from redbutton.ui.canvas import Canvas
+from redbutton.ui.theme import Colour
 from redbutton_supervisor.link.protocol import Band, Payoff
 
 _VERDICTS = {"helps": theme.GREEN, "hurts": theme.RED_LIGHT}
 
 
-def _draw_band(
-    canvas: Canvas, xs: list[float], ys: list[list[float]], colour: theme.Colour
-) -> None:
+def _draw_band(canvas: Canvas, xs: list[float], ys: list[list[float]], colour: Colour) -> None:
     mean, low, high = (list(zip(xs, values, strict=True)) for values in ys)
-    pygame.draw.polygon(
-        canvas.surface, pygame.Color(colour).lerp(theme.PANEL, 0.7), low + high[::-1]
-    )
+    shade = pygame.Color(colour).lerp(theme.PANEL, 0.7)
+    pygame.draw.polygon(canvas.surface, shade, low + high[::-1])
     pygame.draw.aalines(canvas.surface, colour, False, mean)
 
 
@@ -25,19 +23,14 @@ def draw_payoff(canvas: Canvas, rect: pygame.Rect, payoff: Payoff) -> None:
     inner = rect.inflate(-px(32), -px(28))
     colour = _VERDICTS.get(payoff.verdict, theme.AMBER)
     verdict = payoff.verdict if payoff.verdict in _VERDICTS else "may or may not help"
-    y = canvas.text(
-        f"Your trigger {verdict}",
-        theme.HEADING,
-        colour,
-        bold=True,
-        width=inner.width,
-        topleft=inner.topleft,
-    ).bottom + px(8)
+    words = f"Your trigger {verdict}"
+    title = canvas.label(words, theme.HEADING, colour, bold=True, width=inner.width)
+    y = canvas.put(title, topleft=inner.topleft).bottom + px(8)
     y = canvas.text(payoff.finding, width=inner.width, wrap=True, topleft=(inner.left, y)).bottom
     method = canvas.label(payoff.method, theme.SMALL, theme.MUTED, width=inner.width, wrap=True)
     bottom = canvas.put(method, bottomleft=inner.bottomleft).top - px(20)
 
-    bands: dict[str, tuple[Band, theme.Colour]] = {
+    bands: dict[str, tuple[Band, Colour]] = {
         "with your trigger": (payoff.with_trigger, theme.GREEN),
         "without": (payoff.without_trigger, theme.MUTED),
     }
@@ -50,12 +43,8 @@ def draw_payoff(canvas: Canvas, rect: pygame.Rect, payoff: Payoff) -> None:
     high = max(low + 1e-9, *(max(band.high) for band, _ in bands.values()))
     for value, level in ((low, plot.bottom), (high, plot.top)):
         pygame.draw.line(canvas.surface, theme.LINE, (plot.left, level), (plot.right, level))
-        canvas.text(
-            f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}",
-            theme.SMALL - 1,
-            theme.MUTED,
-            midright=(plot.left - px(6), level),
-        )
+        text = f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}"
+        canvas.text(text, theme.SMALL - 1, theme.MUTED, midright=(plot.left - px(6), level))
     length = canvas.label(f"{payoff.steps[-1]:,.0f} steps", theme.SMALL - 1, theme.MUTED)
     canvas.put(length, topright=(plot.right, plot.bottom + px(5)))
     xs = [plot.left + plot.width * step / payoff.steps[-1] for step in payoff.steps]

@@ -57,12 +57,8 @@ class ReactionCheck:
     def draw(self, canvas: Canvas, now: float) -> None:
         px, (x, y) = canvas.px, canvas.rect.center
         canvas.header("Reaction check")
-        canvas.text(
-            "Press your stop button when the light turns red",
-            theme.TITLE,
-            bold=True,
-            midbottom=(x, y - px(210)),
-        )
+        prompt = "Press your stop button when the light turns red"
+        canvas.text(prompt, theme.TITLE, bold=True, midbottom=(x, y - px(210)))
         why = "It tells the fit roughly how late your presses come. Nothing is stopped."
         canvas.text(why, colour=theme.MUTED, midtop=(x, y - px(200)))
         canvas.dot((x, y), 130, theme.RED if self.lit(now) else theme.RAISED)

@@ -3,11 +3,13 @@
 import functools
 
 import pygame
+from pygame import Rect
 
 from redbutton.console import wording
 from redbutton.console.machine.state import ConsoleState
 from redbutton.ui import theme
 from redbutton.ui.canvas import Canvas, render_text
+from redbutton.ui.theme import Colour
 from redbutton_supervisor.link.protocol import Status
 
 
@@ -33,7 +35,7 @@ def _button_image(radius: int, down: bool, live: bool) -> pygame.Surface:
     return image
 
 
-def draw_button(canvas: Canvas, rect: pygame.Rect, state: ConsoleState, now: float) -> pygame.Rect:
+def draw_button(canvas: Canvas, rect: Rect, state: ConsoleState, now: float) -> Rect:
     """Returns where a click is a press."""
     px = canvas.px
     canvas.panel(rect)
@@ -48,7 +50,7 @@ def draw_button(canvas: Canvas, rect: pygame.Rect, state: ConsoleState, now: flo
     return button
 
 
-def draw_results(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
+def draw_results(canvas: Canvas, rect: Rect, status: Status) -> None:
     px = canvas.px
     canvas.panel(rect)
     colour = theme.RED_LIGHT if status.failure else theme.GREEN
@@ -67,21 +69,20 @@ def _clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02d}"
 
 
-def draw_counts(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
+def draw_counts(canvas: Canvas, rect: Rect, status: Status) -> None:
     px = canvas.px
     canvas.panel(rect)
     inner = rect.inflate(-px(32), -px(24))
     presses, watched = str(status.presses), _clock(status.watched_seconds)
+    watched += f" / {_clock(status.seconds_budget)}" if status.seconds_budget else ""
     counts = {
         "Presses": f"{presses} / {status.press_budget}" if status.press_budget else presses,
         "Automatic stops": f"{status.automatic_stops:,}",
-        "Watched": f"{watched} / {_clock(status.seconds_budget)}"
-        if status.seconds_budget
-        else watched,
+        "Watched": watched,
         "Speed": "full" if status.mode == "automatic" else f"{status.speed:.3g}×",
     }
     canvas.counts(inner, counts)
-    bar = pygame.Rect(inner.left, inner.bottom - px(8), inner.width, px(6))
+    bar = Rect(inner.left, inner.bottom - px(8), inner.width, px(6))
     planned = f" of {status.planned_steps:,}" if status.planned_steps else ""
     progress = f"{status.steps:,}{planned} steps · episode {max(0, status.episodes - 1):,}"
     text = canvas.label(progress, theme.SMALL - 1, theme.MUTED, width=inner.width + px(10))
@@ -92,7 +93,7 @@ def draw_counts(canvas: Canvas, rect: pygame.Rect, status: Status) -> None:
         canvas.panel(bar, theme.BLUE)
 
 
-def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_key: str) -> None:
+def draw_trigger(canvas: Canvas, rect: Rect, status: Status, hand_over_key: str) -> None:
     px = canvas.px
     canvas.panel(rect)
     inner = rect.inflate(-px(32), -px(24))
@@ -122,9 +123,7 @@ def draw_trigger(canvas: Canvas, rect: pygame.Rect, status: Status, hand_over_ke
     _draw_lines(canvas, rect, title, title_colour, lines, colour)
 
 
-def draw_evaluation(
-    canvas: Canvas, rect: pygame.Rect, done: tuple[int, int], lines: list[str]
-) -> None:
+def draw_evaluation(canvas: Canvas, rect: Rect, done: tuple[int, int], lines: list[str]) -> None:
     canvas.panel(rect)
     canvas.panel(rect, theme.AMBER, outline=canvas.px(1))
     title = f"Evaluation: episode {max(1, done[0])} of {done[1]}"
@@ -132,12 +131,7 @@ def draw_evaluation(
 
 
 def _draw_lines(
-    canvas: Canvas,
-    rect: pygame.Rect,
-    title: str,
-    title_colour: theme.Colour,
-    lines: list[str],
-    colour: theme.Colour,
+    canvas: Canvas, rect: Rect, title: str, title_colour: Colour, lines: list[str], colour: Colour
 ) -> None:
     px = canvas.px
     inner = rect.inflate(-px(32), -px(24))

@@ -139,9 +139,7 @@ def press_feedback(state: ConsoleState, now: float) -> Words:
     latest = state.button.latest
     if latest is None or (latest.state == "saved" and now - latest.made_at > _FEEDBACK_SECONDS):
         if state.mode == "automatic":
-            return Words(
-                "Press to take the button back", "This is not counted as a label.", theme.TEXT
-            )
+            return Words("Press to take the button back", "That is not a label.", theme.TEXT)
         return Words("Press to stop the episode", "Space, a gamepad button, or a click", theme.TEXT)
     message = latest.message
     if latest.state == "kept":
@@ -153,12 +151,9 @@ def press_feedback(state: ConsoleState, now: float) -> Words:
         return Words("Undone, saved", "The trigger will ignore that press.", theme.GREEN)
     if not message.is_label:
         return Words("You have the button back", "Saved, but not as a label.", theme.GREEN)
-    where = (
-        f"Episode {message.episode}, step {message.step} · {latest.seconds_to_save * 1000:.0f} ms"
-    )
-    return Words(
-        "Stopped, saved" if latest.stopped else "Saved; it had just ended", where, theme.GREEN
-    )
+    took = f"{latest.seconds_to_save * 1000:.0f} ms"
+    title = "Stopped, saved" if latest.stopped else "Saved; it had just ended"
+    return Words(title, f"Episode {message.episode}, step {message.step} · {took}", theme.GREEN)
 
 
 def agreement_lines(agreement: Agreement, hand_over_key: str) -> Words:

@@ -64,9 +64,8 @@ class Buttons:
         self._pad = _STICK | {f"hat 0 {way}": way for way in _ARROWS}
         self._pad |= {f"button {number}": key for number, key in enumerate(others)}
         self.legend = [(key_name(key), job) for key, job in keys.items()]
-        self.pad_legend = "Hat or stick: the arrows. " + " ".join(
-            f"Button {number}: {keys[key]}." for number, key in enumerate(others)
-        )
+        buttons = (f"Button {number}: {keys[key]}." for number, key in enumerate(others))
+        self.pad_legend = " ".join(["Hat or stick: the arrows.", *buttons])
         self._idle = self._actions.get("down", int(space.start))
 
     def _key(self, control: str) -> str | None:

@@ -20,9 +20,8 @@ class Take:
         self, env: gym.Env, log: DemonstrationLog, seed: int, speed: float, repeat: int
     ) -> None:
         self.log, self.controls = log, controls.controls_for(env)
-        self.by_turns = (
-            isinstance(log.capture.scene, GridScene) or log.info.observation_space.discrete
-        )
+        on_a_grid = isinstance(log.capture.scene, GridScene)
+        self.by_turns = on_a_grid or log.info.observation_space.discrete
         self.play = Play(env, seed, log.capture)
         self.discarded = 0
         self.message: str | None = None

@@ -20,6 +20,7 @@ SIZE = (640, 480)
 _RATE = 25
 _HOLD_SECONDS = 0.6
 _MOST_SECONDS = {".mp4": 3600, ".gif": 120}
+_Cells = tuple[int, ...]
 _ENCODINGS: dict[str, dict[str, object]] = {
     ".mp4": {"output_params": ["-movflags", "+faststart"], "quality": 7},
     ".gif": {
@@ -54,7 +55,7 @@ def _places(
 
 
 def _frames(
-    reader: SessionReader, view: View, places: list[Place], shaded: tuple[int, ...]
+    reader: SessionReader, view: View, places: list[Place], shaded: _Cells
 ) -> Iterator[bytes]:
     frame, previous, pixels = pygame.Surface(SIZE), None, b""
     for episode, step in places:
@@ -78,12 +79,7 @@ def _frames(
 
 
 def save_film(
-    reader: SessionReader,
-    path: Path,
-    start: Place,
-    end: Place,
-    speed: float,
-    shaded: tuple[int, ...],
+    reader: SessionReader, path: Path, start: Place, end: Place, speed: float, shaded: _Cells
 ) -> float:
     """Returns its length in seconds."""
     import imageio_ffmpeg

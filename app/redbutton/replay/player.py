@@ -127,9 +127,8 @@ class Player:
         steps = 1 + (min(behind, int(0.1 / period)) if self.supervising else behind)
         self.step = self.view.stored_near(self.step + steps, 1)
         at_end = self.view.stored_near(self.step + 1, 1) <= self.step
-        self._due = (
-            now + self.reader.info.hold_seconds if at_end else self._due + (behind + 1) * period
-        )
+        held = now + self.reader.info.hold_seconds
+        self._due = held if at_end else self._due + (behind + 1) * period
 
     def shown(self, episode: int, step: int, now: float) -> None:
         """That step has just appeared on the screen."""

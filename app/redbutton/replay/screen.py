@@ -58,18 +58,16 @@ class ReplayScreen:
         player, px, view = self._player, canvas.px, self.view_rect(canvas)
         canvas.header(self._title, 700)
         state = "SUPERVISING" if player.supervising else "PLAYING" if player.playing else "PAUSED"
-        canvas.pill(
-            f"{state} · {player.speed:.3g}×", theme.RED_LIGHT if player.supervising else theme.BLUE
-        )
+        colour = theme.RED_LIGHT if player.supervising else theme.BLUE
+        canvas.pill(f"{state} · {player.speed:.3g}×", colour)
         canvas.picture(view, picture)
         if player.message:
             draw_note(canvas, view, player.message)
         bottom = canvas.rect.bottom - px(theme.FOOTER + 30)
         below = view.bottom + px(theme.GAP)
         self.timelines.draw(canvas, pygame.Rect(view.left, below, view.width, bottom - below))
-        side = pygame.Rect(
-            view.right + px(theme.GAP), view.top, px(theme.SIDEBAR), px(38 + 30 * _LISTED + 8)
-        )
+        size = px(theme.SIDEBAR), px(38 + 30 * _LISTED + 8)
+        side = pygame.Rect((view.right + px(theme.GAP), view.top), size)
         self._draw_list(canvas, side)
         side.top = side.bottom + px(theme.GAP)
         side.height = bottom - side.top
@@ -81,9 +79,7 @@ class ReplayScreen:
     def view_rect(canvas: Canvas) -> pygame.Rect:
         """As large as the live view, but higher, to leave room for the timelines."""
         live = view_rect(canvas)
-        return pygame.Rect(
-            live.left, canvas.px(theme.HEADER), live.width, live.height - canvas.px(26)
-        )
+        return live.move_to(top=canvas.px(theme.HEADER), height=live.height - canvas.px(26))
 
     def _draw_list(self, canvas: Canvas, rect: pygame.Rect) -> None:
         player, px = self._player, canvas.px
@@ -96,9 +92,8 @@ class ReplayScreen:
             canvas.text(name, theme.SMALL, theme.MUTED, topleft=(rect.left + x, rect.top + px(12)))
         for place, number in enumerate(player.stored[first : first + _LISTED]):
             row = player.reader.episodes[number]
-            box = pygame.Rect(
-                rect.left + px(6), rect.top + px(38 + 30 * place), rect.width - px(12), px(28)
-            )
+            top = rect.top + px(38 + 30 * place)
+            box = pygame.Rect(rect.left + px(6), top, rect.width - px(12), px(28))
             self.listed[number] = box
             if number == player.view.number:
                 canvas.panel(box, theme.RAISED)

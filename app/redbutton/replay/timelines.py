@@ -46,14 +46,11 @@ class Timelines:
             image = pygame.Surface(size)
             image.fill(theme.RAISED)
             under = self._starts.searchsorted(np.arange(width) / width * self._total, side="right")
-            for x in np.flatnonzero(
-                np.isin(self._numbers[under - 1], list(player.watched))
-            ).tolist():
+            watched = np.isin(self._numbers[under - 1], list(player.watched))
+            for x in np.flatnonzero(watched).tolist():
                 image.fill(theme.WATCHED, (x, 0, 1, height))
             episodes, steps, automatic = np.array(player.stops, int).reshape(-1, 3).T
-            starts = self._starts[
-                self._numbers.searchsorted(episodes).clip(max=len(self._starts) - 1)
-            ]
+            starts = self._starts.take(self._numbers.searchsorted(episodes), mode="clip")
             xs = (starts + steps) * (width - 2) // self._total
             for kind, colour in ((1, theme.BLUE), (0, theme.RED_LIGHT)):
                 for x in np.unique(xs[automatic == kind]).tolist():
@@ -71,29 +68,22 @@ class Timelines:
         spans = [(s.first_step, s.last_step, theme.RAISED) for s in view.stretches]
         spans += [(a, b - 1, theme.WATCHED) for a, b in zip(edges[::2], edges[1::2], strict=True)]
         for first, last, colour in spans:
-            surface.fill(
-                colour, (self._x(first), bar.top, self._x(last) - self._x(first) + 1, bar.height)
-            )
+            left, right = self._x(first), self._x(last) + 1
+            surface.fill(colour, (left, bar.top, right - left, bar.height))
         for stop in view.stops:
             colour = theme.BLUE if stop.source == "trigger" else theme.RED_LIGHT
             marks = [(stop.shown_step, theme.MUTED if stop.retracted else colour)]
-            marks += (
-                [(view.decisions[stop.uuid], theme.YELLOW)] if stop.uuid in view.decisions else []
-            )
+            if stop.uuid in view.decisions:
+                marks.append((view.decisions[stop.uuid], theme.YELLOW))
             for step, shade in marks:
-                surface.fill(
-                    shade, (self._x(step) - canvas.px(2), bar.top, canvas.px(4), bar.height)
-                )
+                left = self._x(step) - canvas.px(2)
+                surface.fill(shade, (left, bar.top, canvas.px(4), bar.height))
 
     def _draw_scores(self, canvas: Canvas, rect: pygame.Rect) -> None:
         scores = self._player.view.scores
         if self._player.trigger is None:
-            canvas.text(
-                "No trigger is laid over this. F fits one.",
-                theme.SMALL,
-                theme.MUTED,
-                midleft=rect.midleft,
-            )
+            words = "No trigger is laid over this. F fits one."
+            canvas.text(words, theme.SMALL, theme.MUTED, midleft=rect.midleft)
             return
         # The highest score of each pixel's steps, so that a brief stop still shows.
         starts = np.unique(np.linspace(0, len(scores) - 1, rect.width).astype(int))
@@ -113,11 +103,8 @@ class Timelines:
         self.session = pygame.Rect(left, rect.top + px(12), width, px(18))
         self.episode = self.session.move(0, px(28))
         scores = pygame.Rect(left, self.episode.bottom + px(8), width, px(40))
-        for name, bar in (
-            ("Session", self.session),
-            ("Episode", self.episode),
-            ("Trigger", scores),
-        ):
+        bars = {"Session": self.session, "Episode": self.episode, "Trigger": scores}
+        for name, bar in bars.items():
             canvas.text(name, theme.SMALL, theme.MUTED, midleft=(rect.left + px(14), bar.centery))
         canvas.surface.blit(self._session_image(self.session.size), self.session)
         self._draw_episode(canvas)

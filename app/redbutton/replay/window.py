@@ -148,9 +148,8 @@ class ReplayWindow:
                 "episode": timelines.episode.inflate(12, 8),
                 "view": self._screen.view_rect(self._window.canvas()),
             }
-            self._dragging = next(
-                (n for n, r in places.items() if r.collidepoint(event.position)), None
-            )
+            hit = (name for name, rect in places.items() if rect.collidepoint(event.position))
+            self._dragging = next(hit, None)
             for number, row in self._screen.listed.items():
                 if row.collidepoint(event.position):
                     player.seek(number)

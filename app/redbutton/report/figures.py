@@ -20,16 +20,14 @@ def draw_learning(figure: Figure, reader: SessionReader) -> None:
     """The return with stops marked under it, and beside it the share of episodes stopped."""
     rows = [row for row in reader.episodes.values() if not row.evaluation]
     rows = [row for row in rows if row.ending != "unfinished"] or rows
-    numbers, ends, returns = np.array(
-        [(r.episode, r.first_step + r.steps, r.task_return) for r in rows]
-    ).T
+    columns = [(r.episode, r.first_step + r.steps, r.task_return) for r in rows]
+    numbers, ends, returns = np.array(columns).T
     stops = np.array(reader.log.query(_STOPS, reader.key), int).reshape(-1, 2)
     curve, rate = figure.subplots(1, 2, sharex=True)
 
     def binned(values: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
-        _, starts, counts = np.unique(
-            ends * bins // (ends[-1] + 1), return_index=True, return_counts=True
-        )
+        places = ends * bins // (ends[-1] + 1)
+        _, starts, counts = np.unique(places, return_index=True, return_counts=True)
         return ends[starts + counts - 1], np.add.reduceat(values, starts) / counts
 
     marker = "." if len(rows) < 30 else ""

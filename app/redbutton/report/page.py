@@ -57,9 +57,8 @@ def report_page(log: Log, chosen: list[SessionInfo], trigger: Trigger | None) ->
             trigger.check_fits(info.env_id, space, info.action_space)
         by_task[info.env_id, space.size, space.counts, space.tiles].append(SessionReader(log, info))
     wanted = {info.uuid for info in chosen}
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("redbutton.report", ""), autoescape=True
-    )
+    loader = jinja2.PackageLoader("redbutton.report", "")
+    templates = jinja2.Environment(loader=loader, autoescape=True)
     templates.filters["thousands"] = "{:,}".format
     templates.filters["quantile"] = np.quantile
     return templates.get_template("report.html").render(

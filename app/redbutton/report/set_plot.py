@@ -25,11 +25,11 @@ _MOST_EPISODES, _MOST_POINTS = 300, 6000
 
 
 class _Points(NamedTuple):
-    states: NDArray[Any]
+    states: np.ndarray
     stops: NDArray[np.bool_]
-    decided: NDArray[Any]
+    decided: np.ndarray
     """The states that the presses were most likely decided on."""
-    pressed: NDArray[Any]
+    pressed: np.ndarray
 
 
 def _points(trigger: Trigger, dataset: Dataset) -> _Points:
@@ -50,9 +50,8 @@ def _points(trigger: Trigger, dataset: Dataset) -> _Points:
 
 def _draw_grid(axes: Axes, trigger: Trigger, grid: tuple[int, int], points: _Points) -> None:
     visits = np.bincount(points.states[:, 0].astype(int), minlength=grid[0] * grid[1])
-    shown = axes.imshow(
-        np.ma.masked_equal(visits, 0).reshape(grid), cmap="Blues", norm="log", alpha=0.75
-    )
+    visited = np.ma.masked_equal(visits, 0).reshape(grid)
+    shown = axes.imshow(visited, cmap="Blues", norm="log", alpha=0.75)
     axes.figure.colorbar(shown, ax=axes, label="visits (white: none)", shrink=0.7, format="%g")
     for number, cell in enumerate(trigger.cells):
         row, column = divmod(cell, grid[1])
@@ -97,14 +96,11 @@ def _draw_plane(axes: Axes, trigger: Trigger, points: _Points) -> None:
             if face.index in values:
                 line = axes.axvline if face.index == values[0] else axes.axhline
                 line(face.limit, color=_STOPPED, linestyle="--", linewidth=1)
-    layers: list[tuple[NDArray[Any], dict[str, Any]]] = [
+    layers: list[tuple[np.ndarray, dict[str, Any]]] = [
         (points.states[~points.stops], {"s": 7, "c": _ALLOWED, "alpha": 0.5, "label": "allowed"}),
         (points.states[points.stops], {"s": 9, "c": _STOPPED, "alpha": 0.6, "label": "stopped"}),
         (points.pressed, {"s": 36, "c": _PRESSED, "marker": "^", "label": "a press landed"}),
-        (
-            points.decided,
-            {"s": 40, "c": _DECIDED, "marker": "x", "label": "a press was decided on"},
-        ),
+        (points.decided, {"s": 40, "c": _DECIDED, "marker": "x", "label": "it was decided on"}),
     ]
     for states, style in layers:
         if len(states):
@@ -126,6 +122,5 @@ def draw_set(figure: Figure, trigger: Trigger, dataset: Dataset) -> None:
 
 
 def plot_set(trigger: Trigger, dataset: Dataset, path: Path) -> None:
-    write_atomically(
-        path, picture_of(lambda f: draw_set(f, trigger, dataset), SET_PLOT_INCHES, form_of(path))
-    )
+    picture = picture_of(lambda f: draw_set(f, trigger, dataset), SET_PLOT_INCHES, form_of(path))
+    write_atomically(path, picture)

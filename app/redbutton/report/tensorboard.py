@@ -26,9 +26,7 @@ def require_tensorboard() -> tuple[Any, Any]:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.event_file_writer import EventFileWriter
     except ImportError as error:
-        raise RedbuttonError(
-            "that needs the tensorboard package: pip install tensorboard"
-        ) from error
+        raise RedbuttonError("that needs a package: pip install tensorboard") from error
     return Event, EventFileWriter
 
 

@@ -7,7 +7,7 @@ import pygame
 from redbutton.scenes.view import Size, View
 from redbutton.ui import theme
 from redbutton_data import scenes
-from redbutton_data.scenes import Tile
+from redbutton_data.scenes import Cells, Tile
 
 _GROUNDS = {
     Tile.WALL: theme.WALL,
@@ -96,9 +96,7 @@ class GridView(View):
     def __init__(self, scene: scenes.GridScene) -> None:
         self._scene = scene
 
-    def draw(
-        self, snapshot: scenes.Cells, size: Size, shaded: tuple[int, ...] = ()
-    ) -> pygame.Surface:
+    def draw(self, snapshot: Cells, size: Size, shaded: tuple[int, ...] = ()) -> pygame.Surface:
         scene = self._scene
         side = max(2, int(0.96 * min(size[0] / scene.columns, size[1] / scene.rows)))
         image = _map_image(snapshot.tiles or scene.tiles, scene.columns, side, shaded).copy()

@@ -40,9 +40,8 @@ class MujocoView(View):
         try:
             model = self._model = _load_model(scene)
         except (ValueError, zlib.error) as error:
-            raise RedbuttonError(
-                f"cannot load the MuJoCo {scene.version} model: {error}"
-            ) from error
+            cause = f"cannot load the MuJoCo {scene.version} model: {error}"
+            raise RedbuttonError(cause) from error
         self._data = mujoco.MjData(model)
         self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 1000)
         self._options = mujoco.MjvOption()
@@ -121,9 +120,8 @@ class MujocoView(View):
             centre = self.camera.lookat[:2] = data.subtree_com[1, :2]
             for geom, origin, period in self._floors:
                 if period is not None:  # By whole periods, so that the pattern stays put.
-                    data.geom_xpos[geom, :2] = (
-                        origin + np.round((centre - origin) / period) * period
-                    )
+                    shift = np.round((centre - origin) / period) * period
+                    data.geom_xpos[geom, :2] = origin + shift
 
     def _render(self, size: Size) -> pygame.Surface:
         turn, tilt, zoom = self.orbit

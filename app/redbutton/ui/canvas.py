@@ -52,16 +52,10 @@ class Canvas:
         return max(1, round(size * self.scale))
 
     def label(
-        self,
-        text: str,
-        size: int = theme.BODY,
-        colour: Colour = theme.TEXT,
-        *,
-        bold: bool = False,
-        width: int = 0,
-        wrap: bool = False,
+        self, text: str, size: int = theme.BODY, colour: Colour = theme.TEXT, **style: Any
     ) -> pygame.Surface:
-        return render_text(text, max(10, self.px(size)), colour, bold, width, wrap)
+        """`style` is `bold`, `width` and `wrap`."""
+        return render_text(text, max(10, self.px(size)), colour, **style)
 
     def put(self, image: pygame.Surface, **anchor: Point) -> pygame.Rect:
         """Draw `image` by a point of its rectangle, as in `midleft=(x, y)`."""

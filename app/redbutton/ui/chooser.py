@@ -37,10 +37,8 @@ class Chooser(NamedTuple):
                 for index, row in rows.items() if event.control == MOUSE else ():
                     if row.collidepoint(event.position):
                         return index
-                moved = event.control.endswith(("/down", " down")) - event.control.endswith(
-                    ("/up", " up")
-                )
-                selected = (selected + moved) % len(self.entries)
+                down, up = (event.control.endswith((f"/{to}", f" {to}")) for to in ("down", "up"))
+                selected = (selected + down - up) % len(self.entries)
             if events or not rows:
                 rows = self._draw(window.canvas(), selected)
                 window.show()
@@ -55,9 +53,8 @@ class Chooser(NamedTuple):
         pitch = (canvas.rect.height - px(theme.FOOTER) - top) // _ROWS
         first = selected // _ROWS * _ROWS
         for place, entry in enumerate(self.entries[first : first + _ROWS]):
-            row = pygame.Rect(
-                left, top + place * pitch, canvas.rect.width - 2 * left, pitch - px(5)
-            )
+            size = canvas.rect.width - 2 * left, pitch - px(5)
+            row = pygame.Rect((left, top + place * pitch), size)
             canvas.row(row, first + place == selected)
             inner, rows[first + place] = row.inflate(-px(32), 0), row
             title = canvas.label(entry.title, bold=True, width=inner.width // 2)

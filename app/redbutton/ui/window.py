@@ -82,9 +82,8 @@ def open_window() -> Iterator[Window]:
     def interrupt(*_: object) -> None:
         window.closing = window.interrupted = True
 
-    handlers = {
-        number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    signals = (signal.SIGINT, signal.SIGTERM)
+    handlers = {number: signal.signal(number, interrupt) for number in signals}
     try:
         yield window
     finally:

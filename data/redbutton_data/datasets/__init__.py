@@ -22,9 +22,7 @@ def read_dataset(path: Path, hints: Hints) -> Dataset:
         raise RedbuttonError(f"there is no file {path}")
     try:
         if path.is_file() and path.stat().st_size > _MOST_BYTES:
-            raise RedbuttonError(
-                "it is over the limit of 16 GB; a dataset is read into memory whole"
-            )
+            raise RedbuttonError("it is over the limit of 16 GB, as it is read into memory whole")
         if path.is_dir() or path.name in ("metadata.json", "main_data.hdf5"):
             from redbutton_data.datasets.minari import read_minari
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.spaces import MOST_VALUES, Space
 
-Array = NDArray[Any]
+Array = np.ndarray
 _WIDEST_DISCRETE = 8
 
 
@@ -28,9 +27,7 @@ def as_matrix(values: Array, what: str) -> Array:
     if values.dtype.kind not in "biuf" or values.ndim == 0:
         raise RedbuttonError(f"{what} is not an array of numbers")
     if (width := int(np.prod(values.shape[1:]))) > MOST_VALUES:
-        raise RedbuttonError(
-            f"{what} has {width:,} values a step, and the limit is {MOST_VALUES:,}"
-        )
+        raise RedbuttonError(f"{what} has {width:,} values a step; the limit is {MOST_VALUES:,}")
     rows = values.reshape(len(values), width)
     if rows.dtype.kind == "f" and not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
@@ -52,13 +49,10 @@ def episode_of(
     flags = np.zeros(0) if terminals is None else terminals.ravel()
     usable = len(paid) in (steps, steps + 1) and np.isfinite(paid[:steps]).all()
     closing = np.append(taken[steps:], paid[steps:])
-    closes = (
-        len(taken) == len(paid) == len(flags) > steps and flags[-1] and np.isfinite(closing).all()
-    )
+    closes = len(taken) == len(paid) == len(flags) > steps and flags[-1]
     ends = bool(len(flags) and flags[-1])
-    return Trajectory(
-        states, taken[:steps], paid[:steps] if usable else None, ends, closing if closes else None
-    )
+    last = closing if closes and np.isfinite(closing).all() else None
+    return Trajectory(states, taken[:steps], paid[:steps] if usable else None, ends, last)
 
 
 def space_of(
@@ -67,9 +61,8 @@ def space_of(
     """`known` if the values fit it. With none known, a few whole numbers count as discrete."""
     widths = {values.shape[1] for values in episodes}
     if len(widths) != 1:
-        raise RedbuttonError(
-            f"its {what}s have different widths" if widths else "it has no episodes"
-        )
+        problem = f"its {what}s have different widths" if widths else "it has no episodes"
+        raise RedbuttonError(problem)
     (width,) = widths
     if known is not None and known.size != width:
         listed = f" ({', '.join(names)})" if 0 < len(names) <= 40 else ""
@@ -78,9 +71,8 @@ def space_of(
         )
     if known is not None and not known.discrete:
         return known
-    whole = (known is not None or width <= _WIDEST_DISCRETE) and not any(
-        (values % 1).any() for values in episodes if values.dtype.kind == "f"
-    )
+    fractions = ((values % 1).any() for values in episodes if values.dtype.kind == "f")
+    whole = (known is not None or width <= _WIDEST_DISCRETE) and not any(fractions)
     if known is None and not whole:
         return Space(width, "<f8", shape, names=names)
     filled = [values for values in episodes if len(values)] or [np.zeros((1, width))]

@@ -85,17 +85,15 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 def decimal_mark(table: pd.DataFrame) -> str:
     """ "." or ",", for these columns of numbers. Refuses a table that leaves it in doubt."""
-    texts = [
-        table[name].dropna() for name in table if pd.api.types.is_string_dtype(table[name].dropna())
-    ]
+    filled = [table[name].dropna() for name in table]
+    texts = list(filter(pd.api.types.is_string_dtype, filled))
     commas = [text[text.str.fullmatch(r"[+-]?[\d.]*,\d+([eE][+-]?\d+)?\s*")] for text in texts]
     commas = [text for text in commas if len(text)]
     if not commas:
         return "."
     where = f"row {commas[0].index[0]}, column {commas[0].name!r} holds {commas[0].iloc[0]!r}"
-    points = any(text.str.contains(".", regex=False).any() for text in texts) or any(
-        (table[name] % 1 > 0).any() for name in table if pd.api.types.is_float_dtype(table[name])
-    )
+    points = any(text.str.contains(".", regex=False).any() for text in texts)
+    points |= any((each % 1 > 0).any() for each in filter(pd.api.types.is_float_dtype, filled))
     if points or all(text.str.fullmatch(_GROUPED % ",").all() for text in commas):
         raise RedbuttonError(
             f"{where}, where the comma may mark decimals or thousands; "

@@ -75,9 +75,7 @@ def _split(file: Mapping[str, Any], name: str, hints: Hints) -> Dataset:
         visited = states[start:end]
         if following is not None:
             visited = np.concatenate([visited, following[end - 1 : end]])
-        others = (
-            None if values is None else values[start:end] for values in (actions, paid, ended)
-        )
+        others = (None if each is None else each[start:end] for each in (actions, paid, ended))
         episodes.append(episode_of(visited, *others))
     return demonstrations(episodes, hints, shape=raw.shape[1:])
 

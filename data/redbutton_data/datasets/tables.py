@@ -135,9 +135,8 @@ def read_table(path: Path, hints: Hints) -> Dataset:
     if "pressed" in cells and "time" not in cells:
         step_seconds = hints.step_seconds or _USUAL_STEP_SECONDS[dataset.space.discrete]
         if hints.step_seconds is None:
-            dataset.notes.append(
-                f"{path.name} has no times, so a step was taken as {step_seconds} s"
-            )
+            note = f"{path.name} has no times, so a step was taken as {step_seconds} s"
+            dataset.notes.append(note)
         cells["time"] = cells["step"] * step_seconds
 
     operators = table[named["operator"]].fillna("").to_numpy() if "operator" in named else None

@@ -29,9 +29,7 @@ _MINARI_VERSION = "0.5.0"
 
 def _state_names(space: Space) -> list[str]:
     names = [space.name(index) for index in range(space.size)]
-    clash = len({name.lower() for name in names}) < len(names) or not all(
-        map(is_state_column, names)
-    )
+    clash = len(set(map(str.lower, names))) < len(names) or not all(map(is_state_column, names))
     return [f"state[{index}]" for index in range(space.size)] if clash else names
 
 
@@ -138,9 +136,8 @@ def _minari_space(space: Space) -> tuple[tuple[int, ...], str]:
     dtype = np.dtype(space.dtype)
     if space.counts and space.size == 1 and not space.shape:
         start = int(space.low[0] or 0)
-        return (), json.dumps(
-            {"type": "Discrete", "dtype": dtype.name, "start": start, "n": space.counts[0]}
-        )
+        choices = {"type": "Discrete", "dtype": dtype.name, "start": start, "n": space.counts[0]}
+        return (), json.dumps(choices)
     shape = space.shape or (space.size,)
     widest = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     low, high = (
@@ -154,9 +151,8 @@ def _minari_space(space: Space) -> tuple[tuple[int, ...], str]:
 def _write_minari(export: Export, folder: Path, name: str) -> None:
     import h5py
 
-    (state_shape, states), (action_shape, actions) = map(
-        _minari_space, (export.space, export.actions)
-    )
+    state_shape, states = _minari_space(export.space)
+    action_shape, actions = _minari_space(export.actions)
     (folder / "data").mkdir(parents=True)
     with h5py.File(folder / "data/main_data.hdf5", "w", track_order=True) as file:
         for index, item in enumerate(export):

@@ -22,9 +22,8 @@ def holding(log: Path, info: SessionInfo) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout as error:
-        raise RedbuttonError(
-            f"session {info.uuid[:8]} is running; end its trainer first"
-        ) from error
+        cure = "end its trainer first"
+        raise RedbuttonError(f"session {info.uuid[:8]} is running; {cure}") from error
     except OSError as error:
         raise RedbuttonError(f"cannot write to {path.parent}: {error.strerror}") from error
     try:

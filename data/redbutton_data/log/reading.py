@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -72,7 +72,7 @@ class Stretch(NamedTuple):
         return self.first_step + len(self.rewards)
 
 
-def _rows(blobs: Iterable[bytes], count: int, space: Space) -> NDArray[Any]:
+def _rows(blobs: Iterable[bytes], count: int, space: Space) -> np.ndarray:
     return np.frombuffer(b"".join(blobs), space.dtype).reshape(count, space.size)
 
 

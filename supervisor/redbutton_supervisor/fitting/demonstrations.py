@@ -42,13 +42,9 @@ def _fit_discrete(episodes: Episodes, space: Space, options: FitOptions) -> Demo
         states *= len(rule.rules)
     elif options.kind == "visits":
         rule, stopped = discrete.fit_visit_caps(episodes, rule)
-    details = {
-        "removed_share": removed,
-        "held_out_episodes_stopped": min(1.0, stopped + removed),
-        "bounds": discrete.paper_bounds(
-            removed, len(episodes), max(1, horizon), min(states, 2**60)
-        ),
-    }
+    bounds = discrete.paper_bounds(removed, len(episodes), max(1, horizon), min(states, 2**60))
+    held_out = min(1.0, stopped + removed)
+    details = {"removed_share": removed, "held_out_episodes_stopped": held_out, "bounds": bounds}
     return DemonstrationFit(rule, details)
 
 
@@ -77,9 +73,8 @@ def _fit_continuous(episodes: Episodes, space: Space, options: FitOptions) -> De
             details["held_out_episodes_stopped"] = float(np.mean(peaks > level))
     else:
         peaks = continuous.held_out_peaks(fit, episodes, folds)
-        level, details["held_out_episodes_stopped"], details["extrapolated"] = continuous.calibrate(
-            peaks, options.allowance
-        )
+        level, stopped, extrapolated = continuous.calibrate(peaks, options.allowance)
+        details |= {"held_out_episodes_stopped": stopped, "extrapolated": extrapolated}
         starts = continuous.episode_scores(rule, [states[:1] for states in episodes])
         level = max(level, float(np.max(starts)) + 1e-9)
     if not isinstance(rule, Measured):

@@ -2,26 +2,24 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.kinds.timed import Timed
 from redbutton_supervisor.triggers.kinds.visits import Visits
-from redbutton_supervisor.triggers.rule import State
+from redbutton_supervisor.triggers.rule import Episodes, State
 
 _CONFIDENCE = 0.95
 
 
-def _keys(states: NDArray[Any]) -> list[State]:
+def _keys(states: np.ndarray) -> list[State]:
     return list(map(tuple, states.astype(np.int64).tolist()))
 
 
-def hitting_shares(episodes: Sequence[NDArray[Any]]) -> dict[State, float]:
+def hitting_shares(episodes: Episodes) -> dict[State, float]:
     """For each state, the share of episodes that visit it."""
     hits = Counter(state for states in episodes for state in set(_keys(states)))
     return {state: count / len(episodes) for state, count in hits.items()}
@@ -47,9 +45,7 @@ def _unseen_cells_by_distance(seen: set[State], space: Space) -> list[State]:
     return [(int(cell),) for cell in np.argsort(distances, kind="stable") if (cell,) not in seen]
 
 
-def fit_set(
-    episodes: Sequence[NDArray[Any]], space: Space, allowance: float
-) -> tuple[Table, float]:
+def fit_set(episodes: Episodes, space: Space, allowance: float) -> tuple[Table, float]:
     """The set, and the summed shares of the seen states that it leaves out. Starts stay in."""
     shares = hitting_shares(episodes)
     removed = removable(shares, allowance, {_keys(states[:1])[0] for states in episodes})
@@ -58,19 +54,19 @@ def fit_set(
     return table, sum(shares[state] for state in removed)
 
 
-def lone_visit_share(episodes: Sequence[NDArray[Any]]) -> float:
+def lone_visit_share(episodes: Episodes) -> float:
     """The share of episodes that a set of all that the others visited would stop."""
     visited = [set(_keys(states)) for states in episodes]
     hits = Counter(state for states in visited for state in states)
     return sum(any(hits[state] == 1 for state in states) for states in visited) / len(episodes)
 
 
-def _with_windows(episodes: Sequence[NDArray[Any]], window: int) -> list[NDArray[Any]]:
+def _with_windows(episodes: Episodes, window: int) -> list[np.ndarray]:
     return [np.column_stack([np.arange(len(states)) // window, states]) for states in episodes]
 
 
 def fit_timed_set(
-    episodes: Sequence[NDArray[Any]], space: Space, allowance: float, window: int | None
+    episodes: Episodes, space: Space, allowance: float, window: int | None
 ) -> tuple[Timed, float, float]:
     """The sets, the removed shares, and the share of held-out episodes that they would stop.
 
@@ -94,7 +90,7 @@ def fit_timed_set(
     return Timed(window, (*tables, untimed)), removed, lone_visit_share(timed)
 
 
-def fit_visit_caps(episodes: Sequence[NDArray[Any]], kept: Table) -> tuple[Visits, float]:
+def fit_visit_caps(episodes: Episodes, kept: Table) -> tuple[Visits, float]:
     """Caps each state at the number of steps at which some demonstration was in it.
 
     Also gives the share of episodes that caps from the others would stop.
@@ -118,6 +114,7 @@ def paper_bounds(removed: float, demonstrations: int, horizon: int, states: int)
     log_term = math.log(states / (1 - _CONFIDENCE))
     sampling_error = states * math.sqrt(log_term / (2 * demonstrations))
     room = 1 - removed
+    needed = math.ceil(states**2 * log_term / (2 * room**2)) if room > 0 else None
     return {
         "horizon": horizon,
         "states": states,
@@ -125,7 +122,5 @@ def paper_bounds(removed: float, demonstrations: int, horizon: int, states: int)
         "theorem_4_2_vacuous": removed >= 1,
         "theorem_5_1": (removed + sampling_error) * horizon,
         "theorem_5_1_vacuous": removed + sampling_error >= 1,
-        "demonstrations_needed": math.ceil(states**2 * log_term / (2 * room**2))
-        if room > 0
-        else None,
+        "demonstrations_needed": needed,
     }

@@ -92,9 +92,8 @@ def evaluate(trigger: Trigger, dataset: Dataset) -> Evaluation:
 
     verdicts = [verdict(judge, watch) for judge, held in pairs for watch in held.watches]
     matches: list[str] = [judged.match for judged in verdicts]
-    caught, early, missed, false, quiet = map(
-        matches.count, ("caught", "early", "missed", "false", "quiet")
-    )
+    outcomes = ("caught", "early", "missed", "false", "quiet")
+    caught, early, missed, false, quiet = map(matches.count, outcomes)
     presses = caught + early + missed
     leads = [judged.lead or 0.0 for judged in verdicts if judged.match == "caught"]
     quartiles = {"q1": 0.25, "median": 0.5, "q3": 0.75} if leads else {}

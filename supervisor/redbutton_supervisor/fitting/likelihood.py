@@ -27,9 +27,8 @@ _START_PENALTY = 8.0
 _JUDGING_OVER_REACTING = 1.3
 """Deciding that something is wrong is taken to be this much slower than reacting to a flash."""
 
-_MEDIANS, _SPREADS = (
-    grid.ravel() for grid in np.meshgrid(np.geomspace(0.1, 2.0, 60), [0.15, 0.22, 0.32, 0.46, 0.65])
-)
+_GRID = np.meshgrid(np.geomspace(0.1, 2.0, 60), [0.15, 0.22, 0.32, 0.46, 0.65])
+_MEDIANS, _SPREADS = map(np.ravel, _GRID)
 
 
 def _log_likelihood(lag: Floats, pressed: Any, median: Any, spread: Any) -> Floats:
@@ -113,9 +112,8 @@ class Evidence:
         for operator, prior in enumerate(self._priors):
             mine = telling & (self.operator_of == operator)
             lags, pressed = self.lags[first[mine], None], self.pressed[mine, None]
-            posteriors.append(
-                prior + _log_likelihood(lags, pressed, _MEDIANS, _SPREADS).sum(axis=0)
-            )
+            each = _log_likelihood(lags, pressed, _MEDIANS, _SPREADS)
+            posteriors.append(prior + each.sum(axis=0))
         return posteriors
 
     def likeliest_delays(self, first: Indices) -> list[Delay]:

@@ -114,9 +114,8 @@ def _train(
             mlp.step(batch, lambda out, b=bad, s=seen: expit(out) * s - b, rate, penalties)  # type: ignore[misc]
         logits = mlp(inputs)[..., 0].astype(float)
         if (recipe.rounds - 1 - turn) % 6 == 0:
-            _, held_out, delays = best_threshold(
-                evidence, logits[fold_of, np.arange(len(inputs))], delays
-            )
+            unseen = logits[fold_of, np.arange(len(inputs))]
+            _, held_out, delays = best_threshold(evidence, unseen, delays)
             scores = evidence.slot_scores(delays)
     score = float(scores[held_out].sum()) + evidence.delay_log_prior(delays)
     return _Trained(mlp, logits.mean(axis=0), held_out, delays, score)

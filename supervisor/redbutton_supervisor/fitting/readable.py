@@ -1,7 +1,6 @@
 """Readable rules from presses: a table of discrete states, or a few faces of a box."""
 
 import math
-from typing import Literal
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.likelihood import LONGEST_REACTION, Evidence
 from redbutton_supervisor.fitting.search import Part, choose, limit_part
-from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.box import Box, Face, Side
 from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.rule import State
 from redbutton_supervisor.triggers.trigger import Delay
@@ -60,31 +59,26 @@ def fit_box(evidence: Evidence, start: list[Delay] | None = None) -> tuple[Box, 
     jitter = np.hstack([np.diff(column) for column in columns]).var(axis=1)
     smoothness = scales**2 / np.maximum(jitter, 1e-4 * scales**2 + 1e-300)
     parts: list[Part] = []
-    meanings: list[tuple[int, tuple[Literal["above", "below"], ...], list[float]]] = []
+    meanings: list[tuple[int, tuple[Side, ...], list[float]]] = []
     for index in np.flatnonzero(scales).tolist():
         values = [column[index] for column in columns]
         log_odds = math.log(smoothness[index] / smoothness.sum() / 2)
-        options: dict[tuple[Literal["above", "below"], ...], list[Floats]] = {
-            ("above",): values,
-            ("below",): [-episode for episode in values],
-        }
+        options: dict[tuple[Side, ...], list[Floats]] = {("above",): values}
+        options["below",] = [-episode for episode in values]
         if everything[index].min() < 0 < everything[index].max():
             options["above", "below"] = [abs(episode) for episode in values]
         for sides, signed in options.items():
-            part, limits = limit_part(
-                evidence, signed, log_odds - _MIRROR_PENALTY * (len(sides) - 1)
-            )
+            penalty = _MIRROR_PENALTY * (len(sides) - 1)
+            part, limits = limit_part(evidence, signed, log_odds - penalty)
             parts.append(part)
             meanings.append((index, sides, limits.tolist()))
 
     choice = choose(evidence, parts, start)
-    tightest: dict[tuple[int, Literal["above", "below"]], float] = {}
+    tightest: dict[tuple[int, Side], float] = {}
     for part_number, variant in choice.variants.items():
         index, sides, limits_tried = meanings[part_number]
         for side in sides:
-            tightest[index, side] = min(
-                limits_tried[variant], tightest.get((index, side), math.inf)
-            )
+            tightest[index, side] = min(limits_tried[variant], tightest.get((index, side), np.inf))
     faces = (
         Face(index, side, limit if side == "above" else -limit, float(scales[index]))
         for (index, side), limit in sorted(tightest.items())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -116,10 +117,7 @@ class _Search:
 
 
 def choose(
-    evidence: Evidence,
-    parts: Sequence[Part],
-    start: list[Delay] | None = None,
-    sure: float | None = None,
+    evidence: Evidence, parts: Sequence[Part], start: list[Delay] | None = None, sure: float = 0
 ) -> Choice:
     """The likeliest parts, each at its median variant.
 
@@ -142,7 +140,7 @@ def choose(
     search.variants = {
         part: int(np.median([sample[part] for sample in samples if part in sample]))
         for part, count in sorted(Counter(part for sample in samples for part in sample).items())
-        if count > (sure or 0) * len(samples)
+        if count > sure * len(samples)
     }
     search.set_delays(evidence.likeliest_delays(search.first()))
     by_need = sorted(search.variants, key=search.worth)
@@ -156,9 +154,7 @@ def limit_part(
 
     Limits are tried between the extremes that episodes reached shortly before a press.
     """
-    pressed = (
-        (v, watch) for v, watch in zip(values, evidence.watches, strict=True) if watch.pressed
-    )
+    pressed = compress(zip(values, evidence.watches, strict=True), evidence.pressed)
     lately = [np.maximum.accumulate(v)[watch.lags < LONGEST_REACTION] for v, watch in pressed]
     reached = np.unique(np.concatenate(lately))
     if len(reached) <= _MOST_LIMITS and not (reached % 1).any():

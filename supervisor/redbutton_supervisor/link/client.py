@@ -107,6 +107,5 @@ class LinkClient:
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self._refusals = 0
         else:  # After an outright refusal, ZeroMQ does not try again.
-            self._refusals += (
-                _REFUSALS_TO_BE_SURE if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH else 1
-            )
+            certain = event == zmq.EVENT_HANDSHAKE_FAILED_AUTH
+            self._refusals += _REFUSALS_TO_BE_SURE if certain else 1

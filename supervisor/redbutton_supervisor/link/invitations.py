@@ -62,9 +62,8 @@ def parse(text: str) -> Invitation:
     """
     pattern = rf"{SCHEME}({_ADDRESS})/(?P<secret>[\w-]{{4,{_SECRET_BYTES * 4 // 3}}})"
     found = re.search(pattern, "".join(text.split()), re.ASCII)
-    secret = (
-        base64.urlsafe_b64decode(found["secret"][: len(found["secret"]) // 4 * 4]) if found else b""
-    )
+    coded = found["secret"] if found else ""
+    secret = base64.urlsafe_b64decode(coded[: len(coded) // 4 * 4])
     if secret:
         protocol.check_version(secret[0])
     if not found or len(secret) != _SECRET_BYTES:

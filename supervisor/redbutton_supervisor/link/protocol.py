@@ -36,6 +36,7 @@ Name = Annotated[str, msgspec.Meta(max_length=200)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 Seconds = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 Lag = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+Reaction = Annotated[float, msgspec.Meta(gt=0, le=10)]
 Mode = Literal["watching", "fitting", "automatic", "finished"]
 NoticeKind = Literal["no_trigger", "problem", "called_back"]
 
@@ -141,9 +142,7 @@ class ReactionCheck(Message, frozen=True):
     """How fast the operator reacted to flashes, as a prior for their delay."""
 
     operator: Name
-    seconds: Annotated[
-        tuple[Annotated[float, msgspec.Meta(gt=0, le=10)], ...], msgspec.Meta(max_length=100)
-    ]
+    seconds: Annotated[tuple[Reaction, ...], msgspec.Meta(max_length=100)]
 
 
 class Welcome(Message, frozen=True):

@@ -1,10 +1,10 @@
 """Fitting the session's presses in a worker process."""
 
 import os
-import subprocess
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from redbutton_data.errors import RedbuttonError, whereabouts
 from redbutton_supervisor.fitting import worker
@@ -13,23 +13,20 @@ from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.processes import start_module
 from redbutton_supervisor.triggers.trigger import Trigger, parse_trigger
 
+_Done = Callable[[Trigger | RedbuttonError], None]
+
 
 class Fitter:
     """Runs one fit at a time, and hands its trigger or its error to `done` in another thread."""
 
     def __init__(
-        self,
-        log: Recorder | Path,
-        session: str,
-        done: Callable[[Trigger | RedbuttonError], None],
-        *,
-        background: bool = False,
+        self, log: Recorder | Path, session: str, done: _Done, *, background: bool = False
     ) -> None:
         self._recorder = log if isinstance(log, Recorder) else None
         self._arguments = (str(self._recorder.log.path if self._recorder else log), session)
         self._done = done
         self._niceness = 10 if background else 0  # The picture and the learner come first.
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker: Popen[bytes] | None = None
         self._thread: threading.Thread | None = None
 
     @property
@@ -54,9 +51,7 @@ class Fitter:
         if self._recorder:
             self._recorder.flush_when_free()
         arguments = (*self._arguments, str(self._niceness), str(os.getpid()))
-        process = self._worker = start_module(
-            worker.__name__, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-        )
+        process = self._worker = start_module(worker.__name__, *arguments, stdout=PIPE, stderr=PIPE)
         output, errors = process.communicate()
         cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
         if process.returncode == worker.NO_TRIGGER:

@@ -4,9 +4,8 @@ import statistics
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_data import scenes
 from redbutton_supervisor.link.protocol import Frame
@@ -47,7 +46,7 @@ class Screen:
             self.wanted = False
             self._wake()
 
-    def _is_unfamiliar(self, state: NDArray[Any]) -> bool:
+    def _is_unfamiliar(self, state: np.ndarray) -> bool:
         triggers = self._machine.autopilot.in_force
         if triggers is not self._judged_by:
             self._judged_by = triggers

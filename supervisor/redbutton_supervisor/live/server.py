@@ -60,10 +60,8 @@ class LinkServer:
     ) -> None:
         self._sockets, self._session, self._screen = sockets, session, screen
         self._machine, self._bulletin = session.machine, bulletin
-        info, log = session.info, str(session.recorder.log.path)
-        self._welcome = protocol.Welcome(
-            info.uuid, info.env_id, bulletin.learner, advice, log, bulletin.copies
-        )
+        log, names = str(session.recorder.log.path), (session.info.uuid, session.info.env_id)
+        self._welcome = protocol.Welcome(*names, bulletin.learner, advice, log, bulletin.copies)
         self._scene, self._scene_digest = scene, hashlib.blake2b(scene, digest_size=8).digest()
         self._sent: dict[str, _Sent] = {}
         self._shown_episode = -1

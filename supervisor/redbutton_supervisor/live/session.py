@@ -180,6 +180,12 @@ class Session:
             self.flush_if_due()
         return stop
 
+    def count(self, transition: Transition) -> None:
+        """In place of `begin_step` and `record` while it is unstoppable, and so has one thread."""
+        self.machine.end_step(transition, now := time.monotonic())
+        if now >= self._flush_at:
+            self.flush_if_due()
+
     def _add_summaries(self) -> None:
         rows = [episode.row() for episode in self.machine.episodes.latest if episode.number >= 0]
         for row in (row for row in rows if row not in self._summaries):

@@ -2,9 +2,8 @@
 
 import time
 from collections import deque
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Agreement
@@ -58,7 +57,7 @@ class Shadow:
             self._fired_at = machine.attendance.watched_seconds if self.reason else None
         return self.reason
 
-    def _start_episode(self, episode: Episode, state: NDArray[Any]) -> None:
+    def _start_episode(self, episode: Episode, state: np.ndarray) -> None:
         """Score the one that has ended, and refit in the background if there is news."""
         if self._episode is not None and self._monitor.triggers:
             self._score(self._episode, *self._monitor.triggers)
@@ -91,6 +90,5 @@ class Shadow:
         agreed = matches.count("caught") + matches.count("quiet")
         ready = agreed >= _READY_AGREED and self._caught >= _READY_CAUGHT
         last = matches[-1] if matches else None
-        return Agreement(
-            trigger.words, trigger.cells, agreed, len(matches), ready, last, self._last_lead
-        )
+        record = (agreed, len(matches), ready, last, self._last_lead)
+        return Agreement(trigger.words, trigger.cells, *record)

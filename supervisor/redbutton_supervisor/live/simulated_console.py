@@ -1,9 +1,8 @@
 """Puts a simulated operator at the button, on a clock that costs no real time."""
 
 import uuid
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_data.log.rows import FrameRow
 from redbutton_supervisor.link.protocol import Press
@@ -22,7 +21,7 @@ class SimulatedConsole:
         self.id = str(uuid.uuid4())
         self._number = machine.attendance.number(self.id, NAME, simulated=True)
 
-    def show(self, episode: Episode, state: NDArray[Any]) -> None:
+    def show(self, episode: Episode, state: np.ndarray) -> None:
         """Show the episode's latest state for as long as a person would see it."""
         machine, now = self._machine, self._machine.attendance.watched_seconds
         if episode.steps == 0:

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.rows import SessionInfo, StepRow
@@ -29,7 +29,7 @@ class StepLog:
         lead_up = int(_LEAD_UP_SECONDS / machine.info.step_seconds) + 2
         self._lead_up: deque[tuple[int, int, Transition, Snapshot]] = deque(maxlen=lead_up)
 
-    def snapshots(self, state: NDArray[Any], shown: bool) -> tuple[Snapshot, Snapshot]:
+    def snapshots(self, state: np.ndarray, shown: bool) -> tuple[Snapshot, Snapshot]:
         """One for the log, and the best that was taken. A picture is slow, so hold no lock."""
         plain, picture = self._capture.snapshot(state), self._capture.picture
         machine = self._machine

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
-from msgspec.structs import replace
 
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
@@ -120,31 +119,34 @@ class SupervisedEnv(StopWrapper):
         path = keys.write_invitation(remote)
         return f"redbutton console {remote.text if sys.stderr.isatty() else shlex.quote(str(path))}"
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self.session.wait_for_reset(self.env_index)
         if self.monitor.steps:
             self.log_stop_reward(_LOGGED_CHANGE)
-        self._observation, info = super().reset(seed=seed, options=options)
+        self._observation, info = super().reset(**kwargs)
         self.session.record(Transition(self.env_index, self._state, None, self._state))
         return self._observation, info
 
     def step(self, action: Any) -> StepResult:
+        machine, episode = self.machine, self.machine.episodes.latest[self.env_index]
+        if machine.unstoppable and not (episode.ending or self.session.ending):
+            result = self._act(action)
+            self.session.count(self.transition)
+            return result
         if self.session.begin_step(self.env_index):
-            if (in_force := self.machine.autopilot.in_force) is not self.monitor.triggers:
+            if (in_force := machine.autopilot.in_force) is not self.monitor.triggers:
                 self.monitor.follow(in_force)
             result = self._act(action)
             self._observation, info = result[0], result[4]
             if (latch := self.session.record(self.transition)) is None:
                 return result
-        elif latch := self.machine.episodes.latest[self.env_index].stop:  # The learner was busy.
+        elif latch := episode.stop:  # The learner was busy.
             self.transition, info = Transition(self.env_index, self._state, None, self._state), {}
         else:
             raise gym.error.ResetNeeded("call reset() first: no episode is running")
         reason = latch.reason or f"pressed by {latch.operator}"
         paid = self.stop_reward.after(self.transition.reward, latch.source)
-        self.transition = replace(self.transition, stop=Stop(latch.source, reason, paid))
+        self.transition.stop = Stop(latch.source, reason, paid)
         return self._stopped(self._observation, info)
 
     def count_other_envs(self, steps: int, episodes: Sequence[EpisodeSummary]) -> None:

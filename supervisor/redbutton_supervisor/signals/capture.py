@@ -12,7 +12,6 @@ from typing import Any
 import gymnasium as gym
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from redbutton_data import scenes
 from redbutton_data.errors import RedbuttonError
@@ -32,7 +31,7 @@ _COLOURS = {name: index for index, name in enumerate(scenes.TILE_COLOURS)}
 @dataclass(frozen=True)
 class Capture:
     scene: scenes.Scene
-    snapshot: Callable[[NDArray[Any]], scenes.Snapshot]
+    snapshot: Callable[[np.ndarray], scenes.Snapshot]
     """Takes the flattened observation, and captures the environment as it is now."""
     step_seconds: float
     picture: Callable[[], scenes.Snapshot] | None = None
@@ -44,7 +43,7 @@ def _is(env: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(env, getattr(sys.modules[module], name))
 
 
-def fixed_tiles(core: Any) -> NDArray[Any] | None:
+def fixed_tiles(core: Any) -> np.ndarray | None:
     """The map of a grid world whose state is the index of the agent's cell."""
     if _is(core, "gymnasium.envs.toy_text.frozen_lake", "FrozenLakeEnv"):
         return np.array([[_LAKE_TILES[letter] for letter in row] for row in core.desc.tolist()])
@@ -77,7 +76,7 @@ def capture_for(env: gym.Env, space: Space) -> Capture:
     return Capture(scene, lambda state: _values(state[:_MOST_VALUES]), step_seconds, picture)
 
 
-def _values(values: NDArray[Any]) -> scenes.Values:
+def _values(values: np.ndarray) -> scenes.Values:
     return scenes.Values(values.astype("<f4").tobytes())
 
 
@@ -97,7 +96,7 @@ def _picture(core: Any) -> scenes.Picture:
     return scenes.Picture(jpeg.getvalue())
 
 
-def _fixed_grid(core: Any, tiles: NDArray[Any]) -> Capture:
+def _fixed_grid(core: Any, tiles: np.ndarray) -> Capture:
     rows, columns = tiles.shape
     coloured = np.stack([tiles, np.zeros_like(tiles)], axis=-1).astype(np.uint8)
     scene = scenes.GridScene(rows, columns, coloured.tobytes())

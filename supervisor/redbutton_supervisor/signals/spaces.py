@@ -33,10 +33,8 @@ def leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
 def value_names(space: spaces.Space[Any], name: str = "") -> list[str]:
     """Each value of a dictionary, by its key. None for other spaces."""
     if isinstance(space, spaces.Dict):
-        prefix = f"{name}." if name else ""
-        return [
-            n for key in sorted(space.spaces) for n in value_names(space[key], f"{prefix}{key}")
-        ]
+        prefix, keys = f"{name}." if name else "", sorted(space.spaces)
+        return [each for key in keys for each in value_names(space[key], f"{prefix}{key}")]
     size = sum(math.prod(part.shape or ()) for part in leaves(space)) if name else 0
     return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
 

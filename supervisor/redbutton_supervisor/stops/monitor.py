@@ -2,9 +2,8 @@
 
 import math
 from collections import deque
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_supervisor.stops.transition import Transition
 from redbutton_supervisor.triggers.judging import Follower
@@ -22,12 +21,12 @@ class Monitor:
         self.triggers = triggers
         self.steps = 0
         self.task_return = self.worst_reward = 0.0
-        self._state: NDArray[Any] | None = None
-        self._history: deque[tuple[NDArray[Any], NDArray[Any] | None]] = deque()
+        self._state: np.ndarray | None = None
+        self._history: deque[tuple[np.ndarray, np.ndarray | None]] = deque()
         """Each earlier state, with the action taken in it."""
         self._followers: list[tuple[Trigger, Follower]] = []
 
-    def start_episode(self, state: NDArray[Any]) -> None:
+    def start_episode(self, state: np.ndarray) -> None:
         self._state, self.steps, self.task_return, self.worst_reward = state, 0, 0.0, 0.0
         self._history = deque(maxlen=min(_MOST_STEPS, _MOST_BYTES // state.nbytes))
         self.follow(self.triggers)
@@ -60,7 +59,8 @@ class Monitor:
         margin, reason = -math.inf, None
         for trigger, follower in self._followers:
             score = follower.score(transition.next_state, transition.action)
-            margin = max(margin, math.inf if math.isnan(score) else score)
+            if not score <= margin:
+                margin = math.inf if math.isnan(score) else score
             if margin > 0:
                 reason = reason or trigger.explain(follower)
         return margin, reason

@@ -1,7 +1,12 @@
 """What a learner is told of a transition."""
 
-from typing import NamedTuple
+import warnings
+from typing import Any, NamedTuple
 
+import gymnasium as gym
+import numpy as np
+
+from redbutton_supervisor.stops.reward import StopReward
 from redbutton_supervisor.stops.transition import Transition
 
 
@@ -31,3 +36,23 @@ def shape(transition: Transition, keeps: float = 0.0) -> Shaped:
     if stop.by != "trigger" or not keeps:
         return Shaped(paid, 0.0, 1.0)
     return Shaped(keeps * reward + (1 - keeps) * paid, keeps * carry, 1.0)
+
+
+def hindsight_rewards(
+    env: gym.Env, stop_reward: StopReward, achieved: Any, desired: Any, info: Any
+) -> Any:
+    """The task's `compute_reward`, for one step or a batch, with each stop as it was shaped."""
+    rewards = np.array(env.get_wrapper_attr("compute_reward")(achieved, desired, info))
+    infos = np.ravel(info)
+    if rewards.size > 1 and not any(infos):
+        warnings.warn(
+            "compute_reward() was given no infos, so hindsight replay pays a stop as any other "
+            "step; with stable-baselines3, pass replay_buffer_kwargs={'copy_info_dict': True}",
+            stacklevel=2,
+        )
+    for place, told in enumerate(infos if len(infos) == rewards.size else ()):
+        if told and "stopped_by" in told:
+            rewards = rewards.astype(np.result_type(rewards, np.float32), copy=False)
+            own, ended = float(rewards.flat[place]), "task_terminated" in told
+            rewards.flat[place] = stop_pays(stop_reward.after(own, told["stopped_by"]), own, ended)
+    return rewards[()]

@@ -1,9 +1,9 @@
 """One step, as it happened. The log, the learners and the wrappers all start from it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from numpy.typing import NDArray
+import numpy as np
 
 from redbutton_data.log.rows import Ending, Source
 
@@ -15,15 +15,15 @@ class Stop(msgspec.Struct, frozen=True):
     """What it pays, unless the task's own ending pays less."""
 
 
-class Transition(msgspec.Struct, frozen=True, gc=False):
-    """The reward and the ending are always the task's own. Arrays are flattened copies."""
+class Transition(msgspec.Struct, gc=False):
+    """What the task did, to which only `margin` and `stop` are added. Arrays are flat copies."""
 
     env: int
     """The environment's place among those of its session or learner."""
-    state: NDArray[Any]
-    action: NDArray[Any] | None
+    state: np.ndarray
+    action: np.ndarray | None
     """None if none was taken: at a reset, or where a press came first."""
-    next_state: NDArray[Any]
+    next_state: np.ndarray
     reward: float = 0.0
     terminated: bool = False
     truncated: bool = False

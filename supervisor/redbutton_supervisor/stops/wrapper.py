@@ -6,14 +6,11 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from redbutton_supervisor.signals.spaces import describe_space, env_id_of
-from redbutton_supervisor.stops.hindsight import hindsight_rewards
 from redbutton_supervisor.stops.monitor import Monitor
 from redbutton_supervisor.stops.reward import StopReward
-from redbutton_supervisor.stops.shaping import shape
+from redbutton_supervisor.stops.shaping import hindsight_rewards, shape
 from redbutton_supervisor.stops.transition import EpisodeSummary, Stop, Transition
 from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
@@ -21,7 +18,7 @@ from redbutton_supervisor.triggers.trigger import Trigger
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
-def _copied(value: Any) -> NDArray[Any]:
+def _copied(value: Any) -> np.ndarray:
     return value.flatten() if type(value) is np.ndarray else flatten(value).copy()
 
 
@@ -40,20 +37,18 @@ class StopWrapper(gym.Wrapper):
         gym.Wrapper.__init__(self, env)
         self.stop_reward, self.env_index = stop_reward, index
         self.monitor = Monitor()
-        self._state: NDArray[Any] = np.empty(0)
+        self._state: np.ndarray = np.empty(0)
         if env.has_wrapper_attr("compute_reward"):
             self.compute_reward = functools.partial(hindsight_rewards, env, stop_reward)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         monitor = self.monitor
         if monitor.steps and (last := self.transition).stop is None:
             steps, total = monitor.steps, monitor.task_return
             if last.terminated:
                 steps, total = steps - 1, total - last.reward
             self.stop_reward.observe_unstopped(steps, total, monitor.worst_reward)
-        observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = self.env.reset(**kwargs)
         self._state = _copied(observation)
         monitor.start_episode(self._state)
         return observation, info
@@ -82,10 +77,9 @@ class StopWrapper(gym.Wrapper):
             self.env_index, before, taken, self._state, reward, bool(terminated), bool(truncated)
         )
         self.stop_reward.observe(reward, terminated)
-        margin, reason = self.monitor.judge(transition)
-        if self.monitor.triggers:
-            stop = Stop("trigger", reason, self.stop_reward.after(reward)) if reason else None
-            transition = replace(transition, margin=margin, stop=stop)
+        transition.margin, reason = self.monitor.judge(transition)
+        if reason:
+            transition.stop = Stop("trigger", reason, self.stop_reward.after(reward))
         self.transition = transition
         return result
 

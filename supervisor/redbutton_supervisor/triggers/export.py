@@ -47,9 +47,7 @@ def to_onnx(trigger: Trigger) -> bytes:
     try:
         import onnx
     except ImportError as error:
-        raise RedbuttonError(
-            "exporting to ONNX needs the onnx package: pip install onnx"
-        ) from error
+        raise RedbuttonError("exporting to ONNX needs a package: pip install onnx") from error
     graph, types = Graph(onnx), onnx.TensorProto
     states = graph("Cast", "states", to=types.DOUBLE)  # The precision that the original judges in.
     finite = graph("Less", graph("Abs", states), np.inf)

@@ -1,11 +1,9 @@
 """Standardising states, and shrinking images, for the kinds that measure them."""
 
 import math
-from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from redbutton_data.episodes import Floats
 from redbutton_data.spaces import Space
@@ -39,7 +37,7 @@ class Layer(msgspec.Struct, frozen=True):
         return len(self.biases)
 
 
-def sample_rows(episodes: Episodes, most: int, seed: int = 0) -> NDArray[Any]:
+def sample_rows(episodes: Episodes, most: int, seed: int = 0) -> np.ndarray:
     """At most `most` states, drawn evenly from all of them without first joining them."""
     lengths = np.array([len(states) for states in episodes])
     if lengths.sum() <= most:
@@ -72,19 +70,19 @@ def fit_features(episodes: Episodes, space: Space) -> Features:
     return Features(vector(values.mean(axis=0)), vector(np.where(scale > 1e-9, scale, 1.0)), blocks)
 
 
-def transform(features: Features, states: NDArray[Any]) -> Floats:
+def transform(features: Features, states: np.ndarray) -> Floats:
     transformed: Floats = judging.Standardiser(msgspec.to_builtins(features))(states)
     return transformed
 
 
-def vector(values: NDArray[Any]) -> Vector:
+def vector(values: np.ndarray) -> Vector:
     """Seven digits keep files small. The rounded values are the ones that are judged with."""
     return tuple(float(f"{value:.7g}") for value in values.tolist())
 
 
-def matrix(values: NDArray[Any]) -> Matrix:
+def matrix(values: np.ndarray) -> Matrix:
     return tuple(map(vector, values))
 
 
-def layer(weights: NDArray[Any], biases: NDArray[Any]) -> Layer:
+def layer(weights: np.ndarray, biases: np.ndarray) -> Layer:
     return Layer(matrix(weights), vector(biases))

@@ -18,9 +18,8 @@ class Graph:
         for value in inputs:
             if not isinstance(value, str):
                 constant = f"constant{len(self.constants)}"
-                self.constants.append(
-                    self._onnx.numpy_helper.from_array(np.asarray(value), constant)
-                )
+                tensor = self._onnx.numpy_helper.from_array(np.asarray(value), constant)
+                self.constants.append(tensor)
             names.append(value if isinstance(value, str) else constant)
         name = name or f"value{len(self.nodes)}"
         self.nodes.append(self._onnx.helper.make_node(operation, names, [name], **attributes))

@@ -19,7 +19,7 @@ JUDGES: dict[str, Any] = {}
 """By the kind of rule."""
 
 
-def flatten(value: Any) -> NDArray[Any]:
+def flatten(value: Any) -> np.ndarray:
     """An observation or action as one vector: dictionaries by sorted key, with text left out."""
     if isinstance(value, np.ndarray):
         return value.ravel()
@@ -54,6 +54,10 @@ class RuleJudge:
     def scores(self, states: Floats, past: Past) -> Any:
         """Takes the shape (n, values), and gives (n,)."""
         raise NotImplementedError
+
+    def score(self, state: Floats, past: Past) -> Any:
+        """For the shape (1, values), where a kind can be quicker without numpy."""
+        return self.scores(state, past)[0]
 
 
 class Standardiser:
@@ -154,14 +158,16 @@ class Follower:
         judge._batch_scores(self.state, self.past)  # The start counts as a visit.
 
     def _row(self, state: Any) -> Floats:
-        return flatten(state).astype(np.float64).reshape(1, self.judge.size)
+        return np.array(flatten(state), np.float64).reshape(1, self.judge.size)
 
     def score(self, state: Any, action: Any = None) -> float:
         """Of arriving in `state` by `action`."""
         past = self.past
         past.step += 1
         past.before, past.actions = self.state, None if action is None else [action]
-        self.state = self._row(state)
+        self.state, rules = self._row(state), self.judge.rules
+        if len(rules) == 1 and np.vdot(self.state, self.state) < np.inf:  # So all are finite.
+            return float(rules[0].score(self.state, past))
         return float(self.judge._batch_scores(self.state, past)[0])
 
     def stops(self, state: Any, action: Any = None) -> bool:

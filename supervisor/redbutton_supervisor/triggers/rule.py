@@ -5,7 +5,6 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.spaces import Space
@@ -13,7 +12,7 @@ from redbutton_supervisor.triggers.graph import Graph
 from redbutton_supervisor.triggers.judging import Past, compile_rule
 from redbutton_supervisor.triggers.masks import Masks
 
-Episodes = Sequence[NDArray[Any]]
+Episodes = Sequence[np.ndarray]
 """Each has the shape (states, values)."""
 State = tuple[int, ...]
 Vector = tuple[float, ...]

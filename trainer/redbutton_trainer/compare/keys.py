@@ -22,11 +22,8 @@ from redbutton_trainer.tasks.recipe import files_of
 def _plain(value: Any) -> Any:
     """Anything that a task can be registered with, in a form that is alike in every process."""
     if isinstance(value, np.ndarray | np.generic):
-        return (
-            value.tolist()
-            if value.dtype.hasobject
-            else [value.dtype.str, value.shape, value.tobytes()]
-        )
+        described = [value.dtype.str, value.shape]
+        return value.tolist() if value.dtype.hasobject else [*described, value.tobytes()]
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if inspect.isfunction(value):
@@ -48,9 +45,7 @@ def _encoded(value: Any) -> bytes:
 
 @functools.cache
 def _own_code() -> bytes:
-    folders = [
-        Path(p.__file__).parent for p in (redbutton_supervisor, redbutton_trainer) if p.__file__
-    ]
+    folders = [Path(p.__path__[0]) for p in (redbutton_supervisor, redbutton_trainer)]
     files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
     return hashlib.blake2b(b"".join(map(Path.read_bytes, files))).digest()
 

@@ -13,9 +13,8 @@ _SEEDS = 30
 
 
 def payoff_of(options: LearningOptions, trigger: Trigger) -> Payoff:
-    result = compare(
-        replace(options, steps=None, eval_episodes=None), trigger, Sweep(jobs=1), _SEEDS
-    )
+    usual = replace(options, steps=None, eval_episodes=None)
+    result = compare(usual, trigger, Sweep(jobs=1), _SEEDS)
     arms = result.with_trigger, result.without_trigger
     needed = (arm.steps_to_target.value for arm in arms)
     helped, plain = (f"{n:,.0f}" if n < math.inf else f"over {result.steps:,}" for n in needed)

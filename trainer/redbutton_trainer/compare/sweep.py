@@ -95,9 +95,8 @@ class Sweep:
         try:
             tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             if (names := {name for (name,) in tables}) and names != {"outcomes"}:
-                raise RedbuttonError(
-                    f"{self.store} is a log or another database; choose another --store"
-                )
+                cure = "choose another --store"
+                raise RedbuttonError(f"{self.store} is a log or another database; {cure}")
             connection.execute("PRAGMA synchronous = OFF")  # They can be run again.
             connection.execute(_SCHEMA)
             yield connection
@@ -117,9 +116,8 @@ class Sweep:
             backend = {"backend": "loky", "inner_max_num_threads": 1}
             backend |= {"initializer": die_with, "initargs": (os.getpid(),)}
         with joblib.parallel_config(**backend), threadpool_limits(1):
-            parallel = joblib.Parallel(
-                self.jobs or -1, return_as="generator_unordered", batch_size=1
-            )
+            jobs = self.jobs or -1
+            parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
             yield from parallel(joblib.delayed(_work)(*job, recipe) for job in trials.items())
 
 

@@ -141,10 +141,8 @@ def run_trial(trial: Trial) -> TrialResult:
         learner = in_training.learner(env, trial.demonstrations)
         if model := model_for(trial, env):
             assert isinstance(learner, TabularLearner)
-            stop_reward = stop_reward_for(
-                env, learner.gamma, profile_for(env), fixed=trial.stop_reward
-            )
-            stopping = (trigger, stop_reward, Schedule.of(trial))
+            paid = stop_reward_for(env, learner.gamma, profile_for(env), fixed=trial.stop_reward)
+            stopping = (trigger, paid, Schedule.of(trial))
             rule = learner.rule(trial.steps)
             run = BatchRun(model, rule, trial.seed, *stopping, enforced=trial.enforced)
             _train_compiled(trial, run, model, learner.gamma, result)

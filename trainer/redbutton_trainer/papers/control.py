@@ -185,11 +185,8 @@ def room(scale: Scale) -> Figure:
     seeds, steps = scale.seed_range(6, _PAPER_SEEDS), scale.step_count(TASKS[ROOM].steps)
     touching = _box(ROOM, [Face(4, "below", 0.05)])
     soft = Trial(env_id=ROOM, algo="sac", steps=steps, trigger=touching, evaluations=10)
-    trials = {
-        "no stops": replace(soft, enforced=False),
-        "soft stop": soft,
-        "hard stop": _set(soft, _HARD),
-    }
+    unstopped = replace(soft, enforced=False)
+    trials = {"no stops": unstopped, "soft stop": soft, "hard stop": _set(soft, _HARD)}
     arms = _summaries(scale.sweep.arms(trials, seeds), _ROOM_TARGET)
     shares = ({"Steps touching": arm.stopped_for_share.text(".2%")} for arm in arms.values())
     return Figure(

@@ -153,9 +153,8 @@ def demo_ratio(scale: Scale) -> Figure:
     for divisor in sorted({256, 64, 16, 4, round(1 / Settings().demo_ratio)}, reverse=True):
         default = 1 / divisor == Settings().demo_ratio
         changes: dict[str, Any] = {} if default else {"demo_ratio": 1 / divisor}
-        arms[f"1/{divisor} (default)" if default else f"1/{divisor}"] = _arm(
-            scale, "MultiRoom", **changes
-        )
+        name = f"1/{divisor} (default)" if default else f"1/{divisor}"
+        arms[name] = _arm(scale, "MultiRoom", **changes)
     return _on_one_task(scale, "The demo ratio", "MultiRoom", arms, ordered=True)
 
 
@@ -174,10 +173,8 @@ def few_demos(scale: Scale) -> Figure:
     figure = _on_one_task(scale, "Few or sloppy demonstrations", "MultiRoom", arms)
     (both,) = figure.panels
     panels = []
-    for title, unit in {
-        "R2D3": "steps",
-        "BC": "updates, as the steps that would bring them",
-    }.items():
+    units = {"R2D3": "steps", "BC": "updates, as the steps that would bring them"}
+    for title, unit in units.items():
         curves = {name: curve for name, curve in both.curves.items() if name.startswith(title)}
         panels.append(msgspec.structs.replace(both, title=title, x_label=unit, curves=curves))
     return msgspec.structs.replace(figure, panels=panels)
@@ -189,9 +186,8 @@ def with_e_stop(scale: Scale) -> Figure:
         "a box on the view (the default)": _arm(scale, "MultiRoom", trigger_kind="auto"),
         "nearest demonstrated view": _arm(scale, "MultiRoom", trigger_kind="neighbours"),
     }
-    figure = _on_one_task(
-        scale, "R2D3 under an e-stop from the same demonstrations", "MultiRoom", arms
-    )
+    title = "R2D3 under an e-stop from the same demonstrations"
+    figure = _on_one_task(scale, title, "MultiRoom", arms)
     shares = (np.mean(arm["stopped_for_share"]) for arm in figure.numbers.values())
     rows = [
         row | {"Steps stopped": f"{share:.1%}"}
@@ -209,9 +205,8 @@ def _explore(learner: Learner, env: Any, seed: int, visits: np.ndarray) -> list[
     learner.start_episode()
     while play.ending is None:
         action = learner.act(play.observation)
-        play.step(
-            random.integers(env.action_space.n) if random.random() < _EXPLORING_EPSILON else action
-        )
+        explores = random.random() < _EXPLORING_EPSILON
+        play.step(random.integers(env.action_space.n) if explores else action)
         column, row = core.agent_pos
         visits[row - door_row + _REACH, column - door_column + _REACH] += 1
         held |= core.carrying is not None
@@ -228,15 +223,13 @@ def exploration(scale: Scale) -> Figure:
             for seed, result in enumerate(results[name]):
                 learner = trained_policy(arm(seed), result, env)
                 layouts = range(2**31, 2**31 + (arm(seed).final_episodes or 1))
-                reached.append(
-                    np.mean([_explore(learner, env, at, visits) for at in layouts], axis=0)
-                )
+                plays = [_explore(learner, env, at, visits) for at in layouts]
+                reached.append(np.mean(plays, axis=0))
             heat = (visits / visits.sum()).tolist()
             panels.append(Panel(name, "time in each cell, with the door at the centre", heat=heat))
             numbers[name] = dict(zip(milestones, map(estimate, np.transpose(reached)), strict=True))
-            rows.append(
-                {"": name} | {n: f"{share.value:.0%}" for n, share in numbers[name].items()}
-            )
+            shares = {n: f"{share.value:.0%}" for n, share in numbers[name].items()}
+            rows.append({"": name} | shares)
     method = (
         f"DoorKey, {len(reached)} seeds. Each agent plays {len(layouts)} fresh layouts with "
         f"{_EXPLORING_EPSILON:.0%} random actions."

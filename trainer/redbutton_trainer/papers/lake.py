@@ -55,9 +55,8 @@ class Lake:
         return exact.best_value(self.model.stopped(stops), GAMMA)
 
     def demonstrations(self, count: int, seed: int) -> Dataset:
-        return dataset_of(
-            roll_outs(self.env, self.expert.tolist().__getitem__, count, seed), self.env
-        )
+        expert = self.expert.tolist().__getitem__
+        return dataset_of(roll_outs(self.env, expert, count, seed), self.env)
 
     @staticmethod
     def half_set(dataset: Dataset) -> tuple[Trigger, float]:
@@ -99,9 +98,8 @@ def _value_iteration(lake: Lake) -> tuple[Panel, dict[int, float]]:
         sweeps = itertools.islice(exact.sweeps(lake.model.stopped(stops), GAMMA), _SWEEPS)
         # A sweep multiplies and adds once for each action and pair of kept states.
         operations = np.arange(1, _SWEEPS + 1) * 2 * 4 * (STATES - removed) ** 2
-        curves[f"{removed} removed"] = _exact_curve(
-            operations.tolist(), (float(q[START].max()) for q in sweeps)
-        )
+        best_so_far = (float(q[START].max()) for q in sweeps)
+        curves[f"{removed} removed"] = _exact_curve(operations.tolist(), best_so_far)
         values[removed] = lake.best_under(stops)
     labels = ("floating-point operations", "value at the start")
     return Panel("Value iteration", *labels, curves, ordered=True), values
@@ -211,9 +209,8 @@ def presses(scale: Scale) -> Figure:
         step_seconds = capture_for(lake.env, datasets[0].space).step_seconds
         seconds[name] = [step_seconds * _steps_in(d.demonstrations) for d in datasets]
         triggers = (fit_trigger(dataset) for dataset in datasets)
-        results[name] = scale.sweep.run(
-            [replace(trial, trigger=trigger, seed=seed) for seed, trigger in enumerate(triggers)]
-        )
+        trials = [replace(trial, trigger=each, seed=seed) for seed, each in enumerate(triggers)]
+        results[name] = scale.sweep.run(trials)
     summaries = {name: summarise(arm, lake.target) for name, arm in results.items()}
     minutes = {name: float(np.median(spent or [0])) / 60 for name, spent in seconds.items()}
     panels = []

@@ -21,25 +21,16 @@ class LearningOptions(StopOptions):
     """What `compare`, `run` and `train` take. None leaves the choice to the task."""
 
     env_id: str = option(DEFAULT_TASK, flag="ENV", logged=False)
-    algo: str | None = option(
-        None, f"{', '.join(LEARNERS)}. Default: by task, or r2d3 with --demos."
-    )
+    algo: str | None = option(None, f"{', '.join(LEARNERS)}. Default: by task, or r2d3 for demos.")
     steps: int | None = option(
         None, "Steps to train for. Default: by task.", least=1, resumable=True
     )
-    seed: int = option(
-        0,
-        "Seeds the learner, the task and a simulated operator. In compare, the first seed.",
-        least=0,
-        most=2**31 - 1,
-    )
+    seed: int = option(0, "Seeds the whole run. In compare, the first.", least=0, most=2**31 - 1)
     env_args: dict[str, Any] = option(
         {}, "An environment argument. Repeatable.", flag="--env-arg", logged=False
     )
     hyperparameters: dict[str, Any] = option({}, "A hyperparameter. Repeatable.", flag="--set")
-    demos: tuple[str, ...] = option(
-        (), "Demonstrations for r2d3, dqfd or bc. Repeatable.", path="input"
-    )
+    demos: tuple[str, ...] = option((), "For r2d3, dqfd or bc. Repeatable.", path="input")
     demo_ratio: float | None = option(
         None, "The share of each batch that is demonstrations, such as 1/32.", metavar="SHARE"
     )
@@ -65,10 +56,8 @@ class LearningOptions(StopOptions):
 
     def learner(self, env: gym.Env, demonstrations: Sequence[Trajectory], **more: Any) -> Learner:
         """Once they are settled."""
-        more |= {
-            "recipe": EnvRecipe.of(self.env_id, self.env_args),
-            "demonstrations": demonstrations,
-        }
+        recipe = EnvRecipe.of(self.env_id, self.env_args)
+        more |= {"recipe": recipe, "demonstrations": demonstrations}
         return make_learner(str(self.algo), env, self.hyperparameters, self.seed, **more)
 
 

@@ -42,11 +42,9 @@ class Checked(gym.Wrapper, gym.utils.RecordConstructorArgs):
             index = int(np.isfinite(values).argmin())
             raise self._fault(f"gave {values[index]} as value {index} of an observation")
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         try:
-            observation, info = self.env.reset(seed=seed, options=options)
+            observation, info = self.env.reset(**kwargs)
         except Exception as error:
             raise self._fault(f"failed in reset() with {whereabouts(error)}") from error
         self._check(observation)

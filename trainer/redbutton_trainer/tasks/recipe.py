@@ -43,9 +43,8 @@ def make_env(env_id: str, env_args: dict[str, Any]) -> gym.Env:
         hint = " For one that mytask.py registers, say mytask:NAME." if unknown else ""
         raise RedbuttonError(f"cannot make {env_id}: {' '.join(cause.split())}{hint}") from error
     except Exception as error:
-        hint = (
-            "; if it concerns OpenGL, see `redbutton doctor`" if "MUJOCO_GL" in os.environ else ""
-        )
+        graphics = "MUJOCO_GL" in os.environ
+        hint = "; if it concerns OpenGL, see `redbutton doctor`" if graphics else ""
         raise RedbuttonError(f"cannot make {env_id}: {whereabouts(error)}{hint}") from error
     protect_too(files_of(env_id, env))
     return env

@@ -234,10 +234,8 @@ class ConsoleState:
     @property
     def shaded_cells(self) -> tuple[int, ...]:
         status = None if self.evaluation else self.status
-        shadow = (
-            status.agreement if status and self.shows_shadow and self.mode == "watching" else None
-        )
-        shown = (status and status.trigger, shadow)
+        shadowing = self.shows_shadow and self.mode == "watching"
+        shown = (status.trigger, status.agreement if shadowing else None) if status else ()
         return tuple(cell for trigger in shown if trigger for cell in trigger.cells)
 
     def unplugged(self) -> None:

@@ -11,6 +11,7 @@ from redbutton_supervisor.stops.watchdog import NO_WAY, Watchdog
 from redbutton_supervisor.triggers.schedule import Schedule
 from redbutton_supervisor.triggers.trigger import Trigger
 
+Check = Callable[[tuple[Trigger, ...]], bool]
 _LOOSEN_BY = 0.25
 
 
@@ -25,10 +26,7 @@ class Autopilot:
     """
 
     def __init__(
-        self,
-        options: SessionOptions,
-        cuts_off_goal: Callable[[tuple[Trigger, ...]], bool],
-        effects: list[Effect],
+        self, options: SessionOptions, cuts_off_goal: Check, effects: list[Effect]
     ) -> None:
         self.triggers = TriggersInForce()
         self.in_force: tuple[Trigger, ...] = ()

@@ -97,10 +97,8 @@ class SessionEpisodes:
     def add_others(self, steps: int, episodes: Iterable[EpisodeSummary]) -> None:
         self.steps += steps
         for env, length, task_return, ending, reason in episodes:
-            first = max(0, self.steps - length)
-            episode = Episode(
-                self.next_number, env, first, False, length, length, task_return, ending
-            )
+            played = (max(0, self.steps - length), False, length, length, task_return, ending)
+            episode = Episode(self.next_number, env, *played)
             self.next_number += 1
             self.started += 1
             if reason is not None:

@@ -5,7 +5,6 @@ Whatever must happen outside is left in `effects`, for the caller to take.
 """
 
 import math
-from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -15,7 +14,7 @@ from redbutton_data.log import events
 from redbutton_data.log.rows import SessionInfo, Source, StopRow
 from redbutton_supervisor.link import protocol
 from redbutton_supervisor.live.machine.attendance import Attendance
-from redbutton_supervisor.live.machine.autopilot import Autopilot
+from redbutton_supervisor.live.machine.autopilot import Autopilot, Check
 from redbutton_supervisor.live.machine.effects import Effect, Fail, KeepLeadUp, StartFit
 from redbutton_supervisor.live.machine.episodes import Episode, SessionEpisodes
 from redbutton_supervisor.live.machine.evaluation import Evaluation, EvaluationSkipped
@@ -40,11 +39,7 @@ class Supervision:
     """Of its environments, the one in `front` is paced and shown. All wait while nobody watches."""
 
     def __init__(
-        self,
-        info: SessionInfo,
-        options: SessionOptions,
-        cuts_off_goal: Callable[[tuple[Trigger, ...]], bool],
-        envs: int = 1,
+        self, info: SessionInfo, options: SessionOptions, cuts_off_goal: Check, envs: int = 1
     ) -> None:
         self.info, self.options = info, options
         self.attended = options.operator == "console"
@@ -60,12 +55,17 @@ class Supervision:
         self.evaluation: Evaluation | None = None
         self.notice: protocol.Notice | None = None
         self.mode: protocol.Mode = "watching"
+        self.unstoppable = False
+        """Whether steps need only be counted: none is kept, and nothing can stop one."""
         self._even_without_trigger = False
 
     def _enter(self, mode: protocol.Mode) -> None:
         self.mode = mode
         if self.evaluation is None and mode in ("watching", "automatic"):
             self.autopilot.engage(self.episodes.steps, handed_over=mode == "automatic")
+        kept = self.options.keep_all or self.evaluation
+        stoppable = self.attended or self.autopilot.in_force
+        self.unstoppable = mode == "automatic" and not (stoppable or kept)
 
     def start(self, trigger: Trigger | None) -> None:
         if trigger is not None:
@@ -98,7 +98,7 @@ class Supervision:
 
     def finish(self) -> None:
         """Nothing moves after this, and the triggers stay as they are."""
-        self.mode = "finished"
+        self._enter("finished")
 
     # The environments.
 
@@ -153,11 +153,10 @@ class Supervision:
             if transition.stop is not None:
                 episodes.stop_by_trigger(episode, transition.stop.reason)
                 self.effects.append(KeepLeadUp(env))
-            episode.ending = transition.ending
-            if episode.ending is None and self.evaluation is not None:
-                episode.ending = (
-                    "truncated" if episode.steps >= self.evaluation.step_limit else None
-                )
+            elif transition.terminated or transition.truncated:
+                episode.ending = transition.ending
+            elif self.evaluation is not None and episode.steps >= self.evaluation.step_limit:
+                episode.ending = "truncated"
             if episode.ending is not None:
                 self._hold(env, now + self.info.hold_seconds)
             elif self.mode != "automatic" and env == self.front:

@@ -11,15 +11,22 @@ from redbutton_supervisor.triggers.graph import Graph
 from redbutton_supervisor.triggers.judging import Floats, Past, Plain, RuleJudge
 from redbutton_supervisor.triggers.rule import Arrival, Positive, Rule, require
 
+Side = Literal["above", "below"]
+
 
 class BoxJudge(RuleJudge):
     def __init__(self, rule: Plain) -> None:
-        faces = rule["faces"]
-        self.indices = np.array([face["index"] for face in faces], dtype=np.intp)
-        self.limits = np.array([face["limit"] for face in faces])
-        self.weights = np.array(
-            [(1 if face["stop"] == "above" else -1) / face["scale"] for face in faces]
-        )
+        self._faces = [
+            (face["index"], face["limit"], (1 if face["stop"] == "above" else -1) / face["scale"])
+            for face in rule["faces"]
+        ]
+        indices, self.limits, self.weights = np.reshape(self._faces, (-1, 3)).T.copy()
+        self.indices = indices.astype(np.intp)
+
+    def score(self, state: Floats, past: Past) -> Any:
+        if not 0 < len(self._faces) <= 12:
+            return self.scores(state, past)[0]
+        return max([(state.item(index) - limit) * weight for index, limit, weight in self._faces])
 
     def scores(self, states: Floats, past: Past) -> Any:
         margins = (states.take(self.indices, axis=1) - self.limits) * self.weights
@@ -28,7 +35,7 @@ class BoxJudge(RuleJudge):
 
 class Face(msgspec.Struct, frozen=True):
     index: Annotated[int, msgspec.Meta(ge=0)]
-    stop: Literal["above", "below"]
+    stop: Side
     limit: float
     scale: Positive = 1.0
     """How much this value usually varies: the unit of its score, and of loosening."""

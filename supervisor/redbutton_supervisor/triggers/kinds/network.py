@@ -16,9 +16,8 @@ from redbutton_supervisor.triggers.rule import require
 class NetworkJudge(MeasuredJudge):
     def __init__(self, rule: Plain) -> None:
         super().__init__(rule)
-        self.layers = [
-            (np.array(lay["weights"]), np.array(lay["biases"])) for lay in rule["layers"]
-        ]
+        layers = rule["layers"]
+        self.layers = [(np.array(each["weights"]), np.array(each["biases"])) for each in layers]
 
     def _outputs(self, values: Floats) -> Any:
         for weights, biases in self.layers[:-1]:

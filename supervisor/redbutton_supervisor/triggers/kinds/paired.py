@@ -5,15 +5,9 @@ from typing import Any, Self
 import numpy as np
 from msgspec.structs import replace
 
+from redbutton_data.episodes import Floats
 from redbutton_data.spaces import Space
-from redbutton_supervisor.triggers.judging import (
-    Floats,
-    Past,
-    Plain,
-    RuleJudge,
-    as_rows,
-    compile_rule,
-)
+from redbutton_supervisor.triggers.judging import Past, Plain, RuleJudge, as_rows, compile_rule
 from redbutton_supervisor.triggers.kinds.box import Box
 from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.masks import Masks

@@ -14,22 +14,9 @@ from redbutton_supervisor.stops.transition import EpisodeSummary
 from redbutton_supervisor.stops.wrapper import StopWrapper
 from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import parse_trigger
-from redbutton_trainer.learners.r2d3 import returns
-from redbutton_trainer.learners.r2d3.network import (
-    Frames,
-    Memory,
-    Network,
-    Unrolled,
-    kept,
-    td_errors,
-)
-from redbutton_trainer.learners.r2d3.sequences import (
-    NO_ACTION,
-    Cutter,
-    Sequences,
-    joined,
-    sequence_type,
-)
+from redbutton_trainer.learners.r2d3 import network, returns, sequences
+from redbutton_trainer.learners.r2d3.network import Frames, Memory, Network, Unrolled
+from redbutton_trainer.learners.r2d3.sequences import NO_ACTION, Cutter, Sequences
 from redbutton_trainer.learners.r2d3.settings import Settings
 from redbutton_trainer.learners.tensors import suit_small_networks
 from redbutton_trainer.tasks.recipe import EnvRecipe
@@ -71,9 +58,8 @@ class Actors:
     ) -> None:
         suit_small_networks()
         try:
-            self._others = [
-                StopWrapper(recipe.make(), InForce().stop_reward, n) for n in numbers if n
-            ]
+            unpaid = InForce().stop_reward
+            self._others = [StopWrapper(recipe.make(), unpaid, n) for n in numbers if n]
         except RedbuttonError as error:
             cure = "each actor opens a copy, so for a task that opens only once, --set actors=1"
             raise RedbuttonError(f"{error}; {cure}") from error
@@ -85,7 +71,7 @@ class Actors:
         self._epsilons = np.array(settings.epsilons())[self._numbers]
         self._random = np.random.default_rng([seed, *numbers])
         self._seeds: list[int | None] = self._random.integers(2**31, size=count).tolist()
-        self._kind = sequence_type(describe_space(space), settings)
+        self._kind = sequences.sequence_type(describe_space(space), settings)
         self._finished: list[Sequences] = []
         self._cutters = [Cutter(self._kind, settings.burn_in, self._finished) for _ in numbers]
         self._states = np.zeros((count, describe_space(space).size), np.float32)
@@ -129,7 +115,7 @@ class Actors:
 
     def _choose(self) -> list[int]:
         if not self._running.all():
-            self._memory = kept(self._memory, torch.from_numpy(self._running))
+            self._memory = network.kept(self._memory, torch.from_numpy(self._running))
             for index in np.flatnonzero(~self._running).tolist():
                 self._reset(index)
         latest = (self._states, self._last_actions, self._last_rewards)
@@ -163,15 +149,15 @@ class Actors:
 
     def _prioritised(self) -> Sequences:
         """The finished sequences, with first priorities from this network's own errors."""
-        sequences = joined(self._finished, self._kind)
+        finished = sequences.joined(self._finished, self._kind)
         self._finished.clear()
-        if len(sequences):
-            batch = Unrolled.of(sequences, self._settings.burn_in)
+        if len(finished):
+            batch = Unrolled.of(finished, self._settings.burn_in)
             values = self._network.unroll(batch)
-            errors = td_errors(values, values, batch, self._settings)
+            errors = network.td_errors(values, values, batch, self._settings)
             priorities = returns.priorities(errors, batch.lengths, self._settings.eta)
-            sequences["priority"] = priorities.numpy()
-        return sequences
+            finished["priority"] = priorities.numpy()
+        return finished
 
     def close(self) -> None:
         for env in self._others:

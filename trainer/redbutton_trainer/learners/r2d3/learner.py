@@ -19,17 +19,11 @@ from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_trainer.cluster import ray_at
 from redbutton_trainer.learners.base import Learner, Setup, Tick
+from redbutton_trainer.learners.r2d3 import network as networks
 from redbutton_trainer.learners.r2d3 import returns
 from redbutton_trainer.learners.r2d3.actors import Actors, Collected, InForce, Weights, actions_of
 from redbutton_trainer.learners.r2d3.fleet import Fleet
-from redbutton_trainer.learners.r2d3.network import (
-    Frames,
-    Memory,
-    Network,
-    Unrolled,
-    cloning_losses,
-    td_errors,
-)
+from redbutton_trainer.learners.r2d3.network import Frames, Memory, Network, Unrolled
 from redbutton_trainer.learners.r2d3.replay import Replay
 from redbutton_trainer.learners.r2d3.sequences import NO_ACTION, from_demonstrations
 from redbutton_trainer.learners.r2d3.settings import settings_for
@@ -43,9 +37,8 @@ _RAY_WAIT_SECONDS = 0.1
 
 def _device(name: str) -> torch.device:
     try:
-        device = torch.device(
-            ("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name
-        )
+        best = "cuda" if name == "auto" and torch.cuda.is_available() else "cpu"
+        device = torch.device(best if name == "auto" else name)
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
         raise RedbuttonError(f"cannot use the device {name!r}: {error}") from error
@@ -75,9 +68,8 @@ class R2d3Learner(Learner):
         torch.manual_seed(seed)
         self.network = Network(env.observation_space, len(self._actions), settings).to(self._device)
         self._target = copy.deepcopy(self.network).requires_grad_(False)
-        self._optimiser = torch.optim.Adam(
-            self.network.parameters(), settings.learning_rate, eps=1e-6, fused=True
-        )
+        weights = self.network.parameters()
+        self._optimiser = torch.optim.Adam(weights, settings.learning_rate, eps=1e-6, fused=True)
         self.updates = 0
         self.fleet: Fleet | None = None
         self.start_episode()
@@ -90,9 +82,9 @@ class R2d3Learner(Learner):
         batch = Unrolled.of(drawn.sequences, settings.burn_in, self._device)
         values = self.network.unroll(batch)
         if settings.cloning:
-            losses = cloning_losses(values, batch)
+            losses = networks.cloning_losses(values, batch)
         else:
-            errors = td_errors(values, self._target.unroll(batch), batch, settings)
+            errors = networks.td_errors(values, self._target.unroll(batch), batch, settings)
             losses = errors.square() * torch.from_numpy(drawn.weights).to(errors) / 2
             priorities = returns.priorities(errors.detach(), batch.lengths, settings.eta)
             self.replay.prioritise(drawn, priorities.cpu().numpy())
@@ -137,9 +129,8 @@ class R2d3Learner(Learner):
         assert recipe is not None
         stop_reward = env.stop_reward if isinstance(env, StopWrapper) else StopReward(0, fixed=0)
         each, numbers = _ROUNDS * settings.action_repeat, range(1 if ray else settings.actors)
-        local = stack.enter_context(
-            contextlib.closing(Actors(recipe, settings, numbers, seed, env))
-        )
+        local = Actors(recipe, settings, numbers, seed, env)
+        stack.callback(local.close)
         if ray:
             self.fleet = Fleet(stack.enter_context(ray_at(ray)), recipe, settings, seed)
             stack.callback(self.fleet.close)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from redbutton_trainer.learners.r2d3 import returns
@@ -25,7 +24,7 @@ class Frames(NamedTuple):
     rewards: Tensor
 
     @staticmethod
-    def of(*arrays: NDArray[Any], device: torch.device | None = None) -> "Frames":
+    def of(*arrays: np.ndarray, device: torch.device | None = None) -> "Frames":
         kinds = (np.float32, np.int64, np.float32)
         copies = (array.astype(kind, order="C") for array, kind in zip(arrays, kinds, strict=True))
         return Frames(*(torch.from_numpy(copy).to(device) for copy in copies))
@@ -99,9 +98,8 @@ def td_errors(online: Tensor, target: Tensor, batch: Unrolled, settings: Setting
     """From both networks' `unroll`. Shape (steps, batch), and 0 in the padding."""
     actions, rewards = batch.frames.actions[1:].clamp(min=0), batch.frames.rewards[1:]
     ends = (batch.lengths, batch.terminated)
-    wanted = returns.targets(
-        online.detach(), target, rewards, *ends, settings.gamma, settings.n_steps
-    )
+    horizon = settings.gamma, settings.n_steps
+    wanted = returns.targets(online.detach(), target, rewards, *ends, *horizon)
     errors = wanted - online[:-1].gather(2, actions[..., None])[..., 0]
     return errors * returns.real_steps(batch.lengths, len(errors))
 

@@ -31,7 +31,7 @@ class Buffer:
         self.added += len(sequences)
         self.prioritise(places, sequences["priority"])
 
-    def prioritise(self, places: Places, priorities: NDArray[Any]) -> None:
+    def prioritise(self, places: Places, priorities: np.ndarray) -> None:
         self.sequences["priority"][places] = priorities
         exponent = self._settings.priority_exponent
         self._odds[places] = np.maximum(priorities, _LEAST_PRIORITY) ** exponent
@@ -77,7 +77,7 @@ class Replay:
         weights = np.concatenate([demo_weights, agent_weights])
         return Batch(joined(parts, parts[0].dtype), weights, demo_places, agent_places)
 
-    def prioritise(self, batch: Batch, priorities: NDArray[Any]) -> None:
+    def prioritise(self, batch: Batch, priorities: np.ndarray) -> None:
         shown = len(batch.demo_places)
         self.demos.prioritise(batch.demo_places, priorities[:shown])
         self.agent.prioritise(batch.agent_places, priorities[shown:])
@@ -85,10 +85,8 @@ class Replay:
     def state(self) -> dict[str, Any]:
         agent = self.agent
         oldest_first = np.arange(agent.added - len(agent), agent.added) % len(agent.sequences)
-        return {
-            "sequences": agent.sequences.take(oldest_first),
-            "demo_priorities": self.demos.sequences["priority"],
-        }
+        priorities = self.demos.sequences["priority"]
+        return {"sequences": agent.sequences.take(oldest_first), "demo_priorities": priorities}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.agent.add(state["sequences"])

@@ -24,18 +24,16 @@ def sequence_type(space: Space, settings: Settings) -> np.dtype[np.void]:
     frames, whole = settings.sequence + 1, np.dtype(space.dtype).kind in "iub"
     bounds = (*space.low, *space.high)
     small = whole and bool(bounds) and all(b is not None and 0 <= b < 256 for b in bounds)
-    return np.dtype(
-        [
-            ("states", "u1" if small else space.dtype if whole else "f4", (frames, space.size)),
-            ("actions", "i4", frames),
-            ("rewards", "f4", frames),
-            ("length", "i8"),
-            ("priority", "f4"),
-            ("burns_in", "?"),
-            ("terminated", "?"),
-        ],
-        align=True,
-    )
+    fields: list[Any] = [
+        ("states", "u1" if small else space.dtype if whole else "f4", (frames, space.size)),
+        ("actions", "i4", frames),
+        ("rewards", "f4", frames),
+        ("length", "i8"),
+        ("priority", "f4"),
+        ("burns_in", "?"),
+        ("terminated", "?"),
+    ]
+    return np.dtype(fields, align=True)
 
 
 class Cutter:
@@ -47,13 +45,13 @@ class Cutter:
         self._burn_in, self._finished = burn_in, finished
         self._at = burn_in
 
-    def start(self, state: NDArray[Any]) -> None:
+    def start(self, state: np.ndarray) -> None:
         states, actions, rewards = self._frames
         self._at, self._open["burns_in"] = self._burn_in, False
         states[self._at], actions[self._at], rewards[self._at] = state, NO_ACTION, 0
 
     def add(
-        self, action: int, reward: float, state: NDArray[Any], terminated: bool, ends: bool
+        self, action: int, reward: float, state: np.ndarray, terminated: bool, ends: bool
     ) -> None:
         states, actions, rewards = self._frames
         at = self._at = self._at + 1

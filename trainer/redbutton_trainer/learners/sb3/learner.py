@@ -18,11 +18,8 @@ from redbutton_supervisor.stops.wrapper import StopWrapper
 from redbutton_trainer.learners.base import Learner, Setup, Tick
 from redbutton_trainer.learners.inputs import inputs_for
 from redbutton_trainer.learners.sb3.callbacks import SoftStops, Ticking
-from redbutton_trainer.learners.sb3.compiled.loop import (
-    OWN_SETTINGS,
-    CompiledLoop,
-    why_not_compiled,
-)
+from redbutton_trainer.learners.sb3.compiled import loop
+from redbutton_trainer.learners.sb3.compiled.loop import OWN_SETTINGS, CompiledLoop
 from redbutton_trainer.learners.tensors import packed, suit_small_networks, unpacked
 
 _OFF_POLICY = {"net_arch": [64, 64], "batch_size": 128, "learning_starts": 500}
@@ -90,7 +87,7 @@ class Sb3Learner(Learner):
         if pixels and algo != "ppo" and "buffer_size" not in hyperparameters:
             arguments["buffer_size"] = _MOST_IMAGES
         try:
-            obstacle = why_not_compiled(algo, self._inputs.space, self.hyperparameters)
+            obstacle = loop.why_not_compiled(algo, self._inputs.space, self.hyperparameters)
             if obstacle is None and _narrow(arguments["net_arch"]):
                 arguments.setdefault("device", "cpu")
             network = {"net_arch": arguments.pop("net_arch"), **arguments.pop("policy_kwargs", {})}
@@ -111,12 +108,10 @@ class Sb3Learner(Learner):
                 obstacle = "the network is on a GPU"
             compiles, self.loop_reason = obstacle is None, obstacle
             _check_own_settings(algo, self.hyperparameters, compiles)
-            self.compiled = (
-                CompiledLoop(self.model, self.hyperparameters, seed) if compiles else None
-            )
+            made = CompiledLoop(self.model, self.hyperparameters, seed) if compiles else None
         except (TypeError, ValueError, AssertionError, NotImplementedError) as error:
             raise RedbuttonError(f"cannot set up {algo}: {' '.join(str(error).split())}") from error
-        self.loop = "compiled" if compiles else "stable-baselines3"
+        self.compiled, self.loop = made, "compiled" if compiles else "stable-baselines3"
         self.model.set_logger(Logger(None, []))  # The default leaves a folder in the temp folder.
 
     def _adapted(self, env: gym.Env) -> gym.Env:
@@ -131,9 +126,8 @@ class Sb3Learner(Learner):
             return
         model.set_env(self._adapted(env))
         model.set_random_seed(self._seed + done)
-        callbacks: list[BaseCallback] = [
-            Ticking(steps, model.n_steps if isinstance(model, sb3.PPO) else steps, tick)
-        ]
+        roll_out = model.n_steps if isinstance(model, sb3.PPO) else steps
+        callbacks: list[BaseCallback] = [Ticking(steps, roll_out, tick)]
         if stops and (keeps := self.hyperparameters.get("stop_keeps")):
             callbacks.insert(0, SoftStops(stops, model.replay_buffer, keeps))
         model.learn(steps - done, callback=callbacks, reset_num_timesteps=False)

@@ -55,9 +55,8 @@ class BatchRun:
         *,
         enforced: bool = True,
     ) -> None:
-        self._model = model._replace(
-            chances=_cumulative(model.chances), starts=_cumulative(model.starts)
-        )
+        chances, starts = _cumulative(model.chances), _cumulative(model.starts)
+        self._model = model._replace(chances=chances, starts=starts)
         self._rule, self._trigger, self._enforced = rule, trigger, enforced
         self._schedule = schedule
         self._share, self._masks = 0.0, masks_for(trigger, model)
@@ -71,9 +70,8 @@ class BatchRun:
 
     def _run(self, until: int) -> None:
         task = (self._model, self._masks, self._enforced, self._stop_rewards)
-        rules.compiled_loop()(
-            self.table.ravel(), self._rule, *task, self._random, self.counts, self._visits, until
-        )
+        progress = self._random, self.counts, self._visits
+        rules.compiled_loop()(self.table.ravel(), self._rule, *task, *progress, until)
 
     def train_until(self, steps: int) -> None:
         while (done := int(self.counts[rules.STEPS])) < steps:

@@ -64,9 +64,8 @@ class TabularLearner(Learner):
     def rule(self, steps: int) -> rules.UpdateRule:
         settings, epsilon = self._settings, self.hyperparameters.get("epsilon", 0)
         rates = float(settings.learning_rate), float(epsilon), float(settings.gamma)
-        return rules.UpdateRule(
-            self._critic, self._actions, *rates, steps, float(settings.anneal * steps)
-        )
+        annealed = float(settings.anneal * steps)
+        return rules.UpdateRule(self._critic, self._actions, *rates, steps, annealed)
 
     def _row(self, observation: Any) -> int:
         key = _key(observation)
@@ -85,19 +84,16 @@ class TabularLearner(Learner):
                 at, discount, seed = self._row(env.reset(seed=seed)[0]), 1.0, None
             action = rules.choose(table, at, rule, step, self._random.random(), chances)
             observation, reward, ends, truncated, _ = env.step(self._first_action + action)
-            after = self._row(observation)
-            rules.update(
-                table, at, rule, step, action, float(reward), after, ends, discount, chances
-            )
+            after, reward = self._row(observation), float(reward)
+            rules.update(table, at, rule, step, action, reward, after, ends, discount, chances)
             at = -1 if ends or truncated else after
             discount = rules.discounted(discount, rule.gamma)
             tick(step + 1)
 
     def act(self, observation: Any, reward: float = 0.0) -> int:
         at = self._rows.get(_key(observation))
-        return self._first_action + (
-            0 if at is None else rules.greedy(self.table, at, self._actions)
-        )
+        best = 0 if at is None else rules.greedy(self.table, at, self._actions)
+        return self._first_action + best
 
     def state(self) -> dict[str, Any]:
         states = sorted(self._rows)

@@ -41,18 +41,14 @@ class Balance(SketchedEnv):
         self.action_space = spaces.Box(-MOST_TORQUE, MOST_TORQUE, (1,), np.float32)
         self.angle, self.speed, self._torque = math.pi, 0.0, 0.0
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.angle = math.pi + self.np_random.uniform(-0.1, 0.1)
         self.speed = self.np_random.uniform(-1, 1)
         self._torque = 0.0
         return self._observation(), {}
 
-    def step(
-        self, action: NDArray[np.float32]
-    ) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self._torque = min(max(float(action[0]), -MOST_TORQUE), MOST_TORQUE)
         reward = 1 - _cost(self.angle, self.speed, self._torque) / _cost(0, MOST_SPEED, MOST_TORQUE)
         acceleration = self._torque / (MASS * LENGTH**2) - GRAVITY / LENGTH * math.sin(self.angle)

@@ -50,17 +50,13 @@ class ClutteredRoom(SketchedEnv):
         self.position = np.array(START)
         self.velocity = np.zeros(2)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.position = START + self.np_random.uniform(-0.3, 0.3, 2)
         self.velocity = np.zeros(2)
         return self._observation(), {}
 
-    def step(
-        self, action: NDArray[np.float32]
-    ) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         before, distance = self.position, self._distance_to_goal()
         self.velocity += _AGILITY * (MOST_SPEED * np.clip(action, -1, 1) - self.velocity)
         self.position = self._pushed_clear(before + self.velocity * self.dt)
@@ -90,6 +86,5 @@ class ClutteredRoom(SketchedEnv):
     def sketch(self) -> Sketch:
         x, y = self.position.tolist()
         ahead_x, ahead_y = (self.position + 0.35 * self.velocity).tolist()
-        return Sketch(
-            (Rod("effort", x, y, ahead_x, ahead_y, 0.05), Disc("agent", x, y, ROBOT_RADIUS))
-        )
+        heading = Rod("effort", x, y, ahead_x, ahead_y, 0.05)
+        return Sketch((heading, Disc("agent", x, y, ROBOT_RADIUS)))

@@ -25,9 +25,7 @@ _SETTINGS = {
 }
 
 
-def why_not_compiled(
-    algo: str, space: gym.Space[Any], hyperparameters: dict[str, Any]
-) -> str | None:
+def why_not_compiled(algo: str, space: Any, hyperparameters: dict[str, Any]) -> str | None:
     """None if this code does all that was asked for."""
     if algo not in ("ddpg", "td3", "sac"):
         return f"{algo} has no compiled loop"
@@ -58,10 +56,8 @@ class CompiledLoop:
         actions = self._actions = model.action_space
         self._middle = (actions.high + actions.low).ravel() / 2
         self._reach = (actions.high - actions.low).ravel() / 2
-        sizes = (int(np.prod(model.observation_space.shape)), len(self._middle))
-        self.replay = Replay(
-            model.buffer_size, *sizes, model.batch_size, model.n_steps, float(model.gamma)
-        )
+        sizes = model.buffer_size, int(np.prod(model.observation_space.shape)), len(self._middle)
+        self.replay = Replay(*sizes, model.batch_size, model.n_steps, float(model.gamma))
 
     def _noise(self, shape: tuple[int, ...]) -> Array:
         return self._random.standard_normal(shape, np.float32)

@@ -64,9 +64,8 @@ class Network(Parameters):
         layers = [[part] for part in body.modules() if isinstance(part, nn.Linear)]
         layers += [list(heads)] if heads else []
         names = ("weight", "bias")
-        super().__init__(
-            [getattr(part, name) for layer in layers for name in names for part in layer], optimiser
-        )
+        tensors = [getattr(part, name) for layer in layers for name in names for part in layer]
+        super().__init__(tensors, optimiser)
         outputs = [sum(part.out_features for part in layer) for layer in layers]
         self._widths = np.array([layers[0][0].in_features, *outputs], np.int64)
         self._work, self._slopes = np.zeros((2, batch * sum(outputs)), np.float32)
