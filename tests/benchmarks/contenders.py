@@ -19,7 +19,7 @@ def report(kind, **values):
 
 def ours(db):
     """`redbutton run`, reporting each acknowledgement that arrives and each frame that appears."""
-    from redbutton.console.connection import Connection
+    from redbutton.console.machine.button import Button
     from redbutton.console.machine.state import ConsoleState
     from redbutton.scenes.mujoco import MujocoView
 
@@ -33,7 +33,12 @@ def ours(db):
 
         setattr(owner, name, both)
 
-    size = []
+    size, saved = [], set()
+
+    def answered(button, answer, now):
+        if answer.id not in button.unsaved and answer.id not in saved:
+            saved.add(answer.id)
+            report("saved", stopped=answer.stopped)
 
     def drew(state, frame, now):
         where = {"episode": frame.episode, "step": frame.step, "size": size[-1]}
@@ -41,7 +46,7 @@ def ours(db):
 
     after(MujocoView, "_render", lambda _, rendered: size.append(rendered))
     after(ConsoleState, "drew", drew)
-    after(Connection, "_saved", lambda _, delivery: report("saved", stopped=delivery.stopped))
+    after(Button, "answered", answered)
     sys.argv[1:] = ["run", ENV_ID, "--algo", "ddpg", "--db", db, "--json"]
     sys.argv += ["--env-arg", "terminate_when_unhealthy=False"]
     redbutton.cli.main()

@@ -68,12 +68,11 @@ class TabularLearner(Learner):
         return rules.UpdateRule(self._critic, self._actions, *rates, steps, annealed)
 
     def _row(self, observation: Any) -> int:
-        key = _key(observation)
-        if key not in self._rows:
-            self._rows[key] = len(self.table)
+        if (row := self._rows.get(key := _key(observation))) is None:
+            row = self._rows[key] = len(self.table)
             draws = [self._random.random() for _ in range(self._actions)]
             self.table += rules.first_row(self._critic, draws)
-        return self._rows[key]
+        return row
 
     def train(self, env: gym.Env, steps: int, tick: Tick, done: int) -> None:
         rule, table, chances = self.rule(steps), self.table, [0.0] * self._actions
