@@ -99,6 +99,8 @@ class Values(msgspec.Struct, frozen=True, array_like=True, tag=0):
     """Float32s: an observation, or MuJoCo's `qpos`, `mocap_pos` and `mocap_quat`."""
 
     data: bytes
+    contacts: bytes | None = None
+    """MuJoCo's, as pairs of int32 geom numbers."""
 
 
 class Cells(msgspec.Struct, frozen=True, array_like=True, tag=1):

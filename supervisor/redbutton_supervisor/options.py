@@ -14,6 +14,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import DEFAULT_LOG
 
 SLOWEST, FASTEST = 1 / 16, 16.0
+MOST_REASONS = 9
 Operator = Literal["none", "console", "simulated"]
 
 
@@ -120,6 +121,17 @@ class SessionOptions(StopOptions):
     )
     presses: int | None = option(None, "Hand over after this many presses.", least=1)
     minutes: float | None = option(None, "Hand over after this long watching.", above=0)
+    reasons: tuple[str, ...] = option(
+        (),
+        "A name for one objection, on the keys 1 to 9. Repeatable.",
+        flag="--reason",
+        metavar="NAME",
+    )
+    build_on: tuple[str, ...] = option(
+        (),
+        "Also fit to the presses of this earlier session, or all. Repeatable.",
+        metavar="SESSION",
+    )
     on_stall: Literal["stop", "loosen", "continue"] = option(
         "stop",
         "If the trigger stalls training. stop calls the operator back, or exits with 3.",
@@ -133,3 +145,18 @@ class SessionOptions(StopOptions):
     keep_all: bool = option(False, "Log unwatched steps too.", resumable=True)
     seed: int | None = None
     session_id: str | None = option(None, logged=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("reasons", "build_on"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        check_reasons(self.reasons)
+
+
+def check_reasons(names: tuple[str, ...]) -> None:
+    if len(names) > MOST_REASONS or len(set(names)) < len(names):
+        raise RedbuttonError(f"give at most {MOST_REASONS} reasons, and each only once")
+    for name in names:
+        if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= 40):
+            raise RedbuttonError(f"a reason is a name of 1 to 40 characters, not {name!r}")

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-OperatorRule = Callable[[np.ndarray], bool]
+OperatorRule = Callable[[np.ndarray], Any]
 """Whether an operator objects to a flattened observation."""
+EnvRule = Callable[[Any], Any]
+"""Whether they object to an environment as it is now."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,8 @@ class TaskProfile:
     state_names: tuple[str, ...] = ()
     rule: OperatorRule | None = None
     """What the simulated operator objects to."""
+    env_rule: EnvRule | None = None
+    """The like, where that is not in the observation."""
     bad_reward: float | None = None
     """The reward of a typically bad step. None has it measured."""
     speed: float = 1.0

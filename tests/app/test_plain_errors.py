@@ -67,7 +67,9 @@ def zero_a_page_of_steps(contents):
 def test_the_damaged_log_is_the_one_that_is_named(harm, arguments):
     with Log(shutil.copy(FIXTURES / "log-v1.db", "good.db")) as log, log.transaction():
         rows = [(step, bytes(200)) for step in range(3000)]
-        log.db.conn.executemany("INSERT INTO steps VALUES (1, 99, ?, ?, NULL, NULL, '')", rows)
+        log.db.conn.executemany(
+            "INSERT INTO steps VALUES (1, 99, ?, ?, NULL, NULL, '', NULL)", rows
+        )
     damaged = harm(Path("good.db").read_bytes())
     Path("bad.db").write_bytes(damaged)
     line = last_line(redbutton(*arguments.split()))

@@ -14,11 +14,18 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 import redbutton  # noqa: F401
-from redbutton_data.episodes import Dataset
-from redbutton_data.spaces import Space
-from redbutton_supervisor.fitting.fit import fit_trigger
 from tests.benchmarks.common import header, row
-from tests.benchmarks.press_cases import NOT_TUNED_ON, TUNED_ON, prepare, score
+from tests.benchmarks.press_cases import (
+    HIDDEN_NOT_TUNED_ON,
+    HIDDEN_TUNED_ON,
+    OBSERVED,
+    default_fit,
+    delay_of,
+    prepare,
+    score,
+    stops_of,
+)
+from tests.benchmarks.released_fit import fit_with
 
 
 def classifier(watches, window):
@@ -38,44 +45,57 @@ def papers_box(watches, delay):
     return lambda states: ((states < low) | (states > high)).any(axis=1)
 
 
-def measure(name, case, seeds):
-    tallies, kinds, presses = collections.defaultdict(int), [], []
-    for seed in seeds:
-        watches, fresh, delay = prepare(case, seed)
-        dataset = Dataset(Space(fresh[0].shape[1], "<f8"), watches=watches)
-        trigger = fit_trigger(dataset)
-        kinds.append(trigger.rules[0].kind)
+def contenders(dataset, delay, options):
+    """By name, a function from a trajectory to its stops."""
+    found = {"redbutton": stops_of(default_fit(dataset))}
+    if options.released:
+        found["released"] = stops_of(fit_with(options.released, dataset.watches))
+    rivals = {"fixed window": classifier, "paper's box": papers_box}
+    for name, fit in rivals.items() if options.rivals else ():
+        found[name] = lambda played, stops=fit(dataset.watches, delay): stops(played.states)  # noqa: B008
+    return found
+
+
+def measure(case, options):
+    tallies, presses = collections.defaultdict(int), []
+    for seed in range(options.first_seed, options.first_seed + options.seeds):
+        failings = {} if options.waver is None else {"waver": options.waver}
+        dataset, fresh = prepare(case, seed, options.careless, options.hidden, **failings)
+        delay = delay_of(seed)
         presses.append(dataset.presses)
-        rivals = (classifier(watches, 0), classifier(watches, delay), papers_box(watches, delay))
-        for column, stops in enumerate((trigger.stops, *rivals)):
-            tallies[column] += score(stops, case, fresh, delay)
-    cells = [
-        f"{on_time / bad:.1%} / " + (f"{stopped / good:.1%}" if good else "none")
-        for on_time, bad, stopped, good in tallies.values()
-    ]
-    chosen = ", ".join(
-        f"{count} {kind}" for kind, count in collections.Counter(kinds).most_common()
-    )
-    row(
-        name,
-        f"{statistics.median(presses):.0f}",
-        *cells,
-        tallies[0][3],
-        chosen,
-    )
+        for name, stops in contenders(dataset, delay, options).items():
+            tallies[name] += score(stops, case, fresh, delay / 2 / dataset.step_seconds)
+    return statistics.median(presses), tallies
+
+
+def cell(on_time, bad, stopped, good):
+    return f"{on_time / bad:.1%} / " + (f"{stopped / good:.1%}" if good else "none")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--hidden", action="store_true", help="objections that are not observed")
+    parser.add_argument("--careless", action="store_true")
+    parser.add_argument("--waver", type=float, help="in place of the operator's own")
+    parser.add_argument("--rivals", action="store_true")
+    parser.add_argument("--released", metavar="CHECKOUT", help="also fit with that code")
     options = parser.parse_args()
-    rivals = ("pressed state", "fixed window", "paper's box")
-    for title, cases in (("Rules tuned on", TUNED_ON), ("Rules not tuned on", NOT_TUNED_ON)):
-        header(title, "presses", "redbutton", *rivals, "good episodes", "kinds")
-        for name, case in cases.items():
+    hidden = {"Tuned on": HIDDEN_TUNED_ON, "Written after tuning": HIDDEN_NOT_TUNED_ON}
+    groups = hidden if options.hidden else {"Rule": OBSERVED}
+    totals = collections.defaultdict(int)
+    for title, cases in groups.items():
+        for number, (name, case) in enumerate(cases.items()):
             with threadpool_limits(1):
-                measure(name, case, range(options.first_seed, options.first_seed + options.seeds))
+                presses, tallies = measure(case, options)
+            if not number:
+                header(title, "presses", *tallies, "good episodes")
+            cells = (cell(*tally) for tally in tallies.values())
+            row(name, f"{presses:.0f}", *cells, tallies["redbutton"][3])
+            for contender, tally in tallies.items():
+                totals[contender] += tally
+    row("All", "", *(cell(*tally) for tally in totals.values()), totals["redbutton"][3])
 
 
 if __name__ == "__main__":

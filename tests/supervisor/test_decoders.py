@@ -18,6 +18,7 @@ from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
 from redbutton_supervisor.link import invitations, protocol
+from redbutton_supervisor.triggers.recorded import explain_at
 from redbutton_supervisor.triggers.trigger import parse_trigger
 
 MESSAGES = [
@@ -112,6 +113,6 @@ def test_a_trigger_that_loads_can_judge_and_explain(kind, discrete, data):
         return
     states, actions = np.arange(8.0).repeat(trigger.space.size).reshape(8, -1), np.zeros((7, 1))
     for step in np.flatnonzero(trigger.stops(states, actions)[1:]):
-        assert trigger.explain_at(states, actions, step + 1)
+        assert explain_at(trigger, Trajectory(states, actions), step + 1)
     with contextlib.suppress(RedbuttonError):
         assert trigger.loosened(0.5).scores(states, actions).shape == (8,)

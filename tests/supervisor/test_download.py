@@ -28,7 +28,7 @@ def model_of(size):
 def test_a_30_mb_model_arrives_at_1_mb_a_second_with_progress_and_through_a_cut(db, monkeypatch):
     scene, progress = model_of(30_000_000), set()
     capture = Capture(scene, lambda _: scenes.Values(b""), 0.02)
-    monkeypatch.setattr("redbutton_supervisor.live.opening.capture_for", lambda *_: capture)
+    monkeypatch.setattr("redbutton_supervisor.signals.sensor.capture_for", lambda *_: capture)
     with redbutton.Supervised(Corridor(), db, window=False, listen="127.0.0.1:0") as env:
         invitation = invitations.parse(env.invitation)
         with Proxy(invitation.port, delay=0.02, rate=1e6, record=True) as proxy:

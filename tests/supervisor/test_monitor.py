@@ -38,7 +38,7 @@ def test_a_trigger_that_comes_in_mid_episode_judges_as_if_it_had_seen_it_all(nam
     change_at = data.draw(st.integers(0, len(actions) - 1))
     expected = trigger.scores(states, actions)
     monitor = Monitor(data.draw(st.sampled_from([(), (trigger.loosened(0.5),)])))
-    monitor.start_episode(states[0])
+    monitor.start_episode(Transition(0, states[0], None, states[0]))
     for step, action in enumerate(actions):
         if step == change_at:
             monitor.follow((trigger,))

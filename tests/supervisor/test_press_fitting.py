@@ -11,9 +11,8 @@ from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.evaluation import Share, evaluate
 from redbutton_supervisor.fitting.fit import fit_trigger
-from redbutton_supervisor.fitting.likelihood import Evidence
+from redbutton_supervisor.fitting.likelihood import LAGS, Evidence, Habits
 from redbutton_supervisor.fitting.options import FitOptions
-from redbutton_supervisor.triggers.trigger import Delay
 from tests.benchmarks.press_cases import watch_episodes
 from tests.support.episodes import DT, SPACE, demonstrations, oblique, wandering, watched
 
@@ -33,14 +32,17 @@ def on_time_share(trigger, rule, tolerance=0.2):
 
 def test_the_likelihood_by_hand():
     states, times = Trajectory(np.zeros((3, 1))), np.array([0.0, 1.0, 1.1])
-    watches = [Watch("a", states, np.arange(3), times, 1.5, pressed) for pressed in (True, False)]
-    scores = Evidence(watches, {}).slot_scores([Delay(0.4, 0.3)])
-    delay, noticed_later = stats.lognorm(0.3, scale=0.4), 0.025 * math.exp(-0.3 * 0.5)
-    not_yet = 0.95 * delay.sf(0.5) + 0.025 + noticed_later
-    density = 0.95 * delay.pdf(0.5) + 0.3 * noticed_later + 0.005 * not_yet
-    assert scores[[1, 3, 5, 7]] == pytest.approx(
-        [math.log(density / 0.005), 0, math.log(not_yet), 0]
-    )
+    watches = [Watch("a", states, np.arange(3), times, 1.5, n == 2) for n in range(4)]
+    evidence, habits = Evidence(watches, {}), Habits.near(0.4, misses=0, slips=4)
+    likelihoods = evidence.likelihoods([habits])[2:]  # The first two may be try-outs.
+    lag, (median, spread) = LAGS[evidence.bins[1]], habits.delay
+    assert lag == pytest.approx(0.5, rel=0.03)
+    usual, odd = stats.lognorm(spread, scale=median), stats.lognorm(0.9, scale=1.3 * median)
+    noticed_later = 0.015 * math.exp(-0.3 * lag)
+    not_yet = 0.97 * (0.97 * usual.sf(lag) + 0.03 * odd.sf(lag)) + 0.015 + noticed_later
+    density = 0.97 * (0.97 * usual.pdf(lag) + 0.03 * odd.pdf(lag)) + 0.3 * noticed_later
+    expected = np.array([[density + 0.005 * not_yet, 0.005], [not_yet, 1]]) * math.exp(-0.005 * 1.5)
+    assert likelihoods[:, [evidence.bins[1], -1]] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("delay", [0.2, 0.6])
@@ -70,7 +72,7 @@ def test_held_out_episodes_pick_a_network_for_an_oblique_rule():
 
 def test_a_reaction_check_settles_what_identical_episodes_leave_open():
     ramp = np.linspace(0, 4, 81)[:, None] + np.zeros(4)  # One unit a second.
-    operator = SimulatedOperator(lambda s: s[0] > 2, seed=0, delay=0.9, spread=0.1, miss_rate=0)
+    operator = SimulatedOperator(lambda s: s[0] > 2, seed=0, delay=0.9, miss_rate=0)
     watches = watch_episodes([ramp] * 8, operator, DT, 8)
 
     def limit(**checks):

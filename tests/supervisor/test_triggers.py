@@ -129,7 +129,7 @@ def test_bad_files_get_a_clear_error(tmp_path):
     wrong_face = {"kind": "box", "faces": [{"index": 9, "stop": "above", "limit": 0}]}
     for contents, cause in (
         (b"\x80\x04pickle", "not a usable trigger"),
-        (json.dumps(good | {"version": 2, "rules": "new"}).encode(), "upgrade redbutton"),
+        (json.dumps(good | {"version": 3, "rules": "new"}).encode(), "upgrade redbutton"),
         (json.dumps(good | {"rules": [{"kind": "eval"}]}).encode(), "eval"),
         (json.dumps(good | {"rules": [wrong_face]}).encode(), "none of the 4 values"),
     ):

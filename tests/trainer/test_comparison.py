@@ -13,9 +13,10 @@ from redbutton_trainer.compare.trial import TrialResult
 STEPS = [0, 10, 20, 30, 40]
 
 
-def arm(scores, seeds=10, noise=0.01, seed=0):
+def arm(scores, seeds=10, noise=0.01, seed=0, fired=0.1):
     runs = np.random.default_rng(seed).normal(scores, noise, (seeds, len(scores))).tolist()
-    return [TrialResult(steps=STEPS, scores=run, seconds=[0, 1, 2, 3, 4]) for run in runs]
+    about = {"steps": STEPS, "seconds": [0, 1, 2, 3, 4], "stopped_for_share": fired}
+    return [TrialResult(scores=run, **about) for run in runs]
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,11 @@ def arm(scores, seeds=10, noise=0.01, seed=0):
 )
 def test_verdicts(scores, verdict):
     assert judge(arm([0, 0.2, 0.4, 0.7, 1]), arm(scores, seed=1))[0] == verdict
+
+
+def test_a_trigger_that_never_fires_is_not_a_matter_of_seeds():
+    for seeds in (2, 10):
+        assert judge(arm([0] * 5, seeds), arm([0] * 5, seeds, fired=0))[0] == "never fired"
 
 
 def test_a_few_seeds_give_no_verdict():

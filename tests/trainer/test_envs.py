@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
+from redbutton_supervisor.triggers.judging import flatten
 from redbutton_trainer.tasks.catalogue import TASKS, profile_for
 from redbutton_trainer.tasks.envs import room
 from redbutton_trainer.tasks.recipe import make_env
@@ -69,7 +70,9 @@ def test_the_robot_never_enters_an_obstacle(headings):
 
 @pytest.mark.parametrize("env_id", TASKS)
 def test_every_task_has_a_rule_that_applies_to_it(env_id):
-    assert profile_for(make_env(env_id, TASKS[env_id].picker_args)).rule is not None
+    env = make_env(env_id, TASKS[env_id].picker_args)
+    profile, state = profile_for(env), flatten(env.reset(seed=0)[0])
+    assert (profile.rule(state) if profile.rule else profile.env_rule(env)) in (True, False)
 
 
 def test_a_task_forgets_what_its_wrappers_and_arguments_change():

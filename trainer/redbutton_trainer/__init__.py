@@ -8,3 +8,4 @@ gymnasium.register("redbutton/Balance-v0", f"{_ENVS}.balance:Balance", max_episo
 gymnasium.register(
     "redbutton/ClutteredRoom-v0", f"{_ENVS}.room:ClutteredRoom", max_episode_steps=300
 )
+gymnasium.register("redbutton/ArmAndVase-v0", f"{_ENVS}.vase:ArmAndVase", max_episode_steps=80)

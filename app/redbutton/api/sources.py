@@ -7,10 +7,11 @@ from typing import Any
 
 from redbutton_data.datasets import read_dataset
 from redbutton_data.datasets.arrays import Hints, space_of
-from redbutton_data.episodes import Dataset, Trajectory
+from redbutton_data.episodes import Dataset, Trajectory, joined
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import is_database
 from redbutton_data.log.merging import read_as_merged
+from redbutton_data.log.reading import presses_of
 from redbutton_supervisor.options import Options, option
 from redbutton_supervisor.signals.capture import capture_for, state_space_of
 from redbutton_supervisor.signals.spaces import describe_space, env_id_of
@@ -51,10 +52,9 @@ def _read_logs(paths: list[Path], options: SourceOptions, as_demonstrations: boo
     with read_as_merged(paths, options.sessions, env_id) as readers:
         if as_demonstrations and not options.sessions:  # A learner's episodes are a last resort.
             readers = [reader for reader in readers if reader.info.demonstrated] or readers
-        shown = [as_demonstrations or reader.info.demonstrated for reader in readers]
-        datasets = [
-            r.demonstrations() if s else r.presses() for r, s in zip(readers, shown, strict=True)
-        ]
+        shown = [reader for reader in readers if as_demonstrations or reader.info.demonstrated]
+        datasets = presses_of([reader for reader in readers if reader not in shown])
+        datasets += [reader.demonstrations() for reader in shown]
     if useful := [dataset for dataset in datasets if dataset.watches or dataset.demonstrations]:
         return useful
     lacking = "whole episodes (see --keep-all)" if as_demonstrations else "watched episodes"
@@ -103,16 +103,9 @@ def _merged(datasets: list[Dataset]) -> Dataset:
     if len(env_ids) > 1:
         raise RedbuttonError(f"the sources mix {' and '.join(env_ids)}; choose one with --env")
     model = max(datasets, key=lambda d: (bool(d.env_id), not d.space.discrete, d.space.counts))
-    merged = Dataset(model.space, model.env_id, model.action_space)
     for dataset in datasets:
         _check_alike(dataset, model)
-        merged.watches += dataset.watches
-        merged.demonstrations += dataset.demonstrations
-        merged.sources += dataset.sources
-        merged.notes += dataset.notes
-        for operator, seconds in dataset.reaction_checks.items():
-            merged.reaction_checks.setdefault(operator, []).extend(seconds)
-    return merged
+    return joined(datasets, model)
 
 
 def read_sources(

@@ -12,6 +12,7 @@ from redbutton.children import Child
 from redbutton_data.files import DEFAULT_LOG
 from redbutton_supervisor.live.supervised import SupervisedEnv
 from redbutton_supervisor.options import Operator, SessionOptions
+from redbutton_supervisor.signals.sensor import OwnSignals
 from redbutton_supervisor.simulated import SimulatedOperator
 from redbutton_supervisor.triggers.trigger import Trigger, as_trigger
 from redbutton_trainer.tasks.catalogue import profile_for
@@ -29,9 +30,10 @@ class Supervised(SupervisedEnv):
         name: The operator's name in the log. The default is the login name.
         advice: The line that tells the operator what to stop.
         state_names: A name for each observed value, for a trigger to explain itself with.
+        signals: More numbers for a trigger to read: by name, a function of the environment.
         trigger: A trigger, or its file, that is in force from the start.
         options: Those of `redbutton train` that concern supervising, with underscores, such as
-            `presses`, `listen`, `keep_all` and `on_stall`. `SessionOptions` lists them all.
+            `presses`, `reasons`, `listen` and `keep_all`. `SessionOptions` lists them all.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Supervised(SupervisedEnv):
         name: str | None = None,
         advice: str | None = None,
         state_names: Sequence[str] | None = None,
+        signals: OwnSignals | None = None,
         trigger: Trigger | str | Path | None = None,
         **options: Any,
     ) -> None:
@@ -56,7 +59,9 @@ class Supervised(SupervisedEnv):
         names = tuple(state_names or profile.state_names)
         profile = replace(profile, advice=advice or profile.advice, state_names=names)
         given = None if trigger is None else as_trigger(trigger)
-        super().__init__(env, gamma, chosen, profile, trigger=given, simulated=simulated)
+        super().__init__(
+            env, gamma, chosen, profile, trigger=given, simulated=simulated, signals=signals
+        )
         if self.address and window:
             self._console = Child("redbutton.console", self.address, name or "")
         if self.invitation or (self.address and not window):

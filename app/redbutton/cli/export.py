@@ -19,12 +19,15 @@ For a log: .csv, .parquet, .npz, or a Minari folder such as presses-v0."""
 _FORMATS = {".py": ("python", to_python), ".onnx": ("onnx", to_onnx)}
 
 
-def _export_log(file: Path, out: Path, wanted: list[str], env: str | None, as_json: bool) -> None:
+def _export_log(
+    file: Path, out: Path, wanted: list[str], env: str | None, signals: bool, as_json: bool
+) -> None:
     from redbutton_data.datasets.exporting import Export
     from redbutton_data.datasets.writing import write_dataset
 
     with Log(file) as log:
-        episodes = Export([SessionReader(log, info) for info in sessions.choose(log, wanted, env)])
+        readers = [SessionReader(log, info) for info in sessions.choose(log, wanted, env)]
+        episodes = Export(readers, signals=signals)
         name = write_dataset(episodes, out)
     counts = {"episodes": episodes.episodes, "steps": episodes.steps}
     line = "Saved {steps:,} steps of {episodes:,} episodes to {out}.".format(**counts, out=out)
@@ -36,11 +39,12 @@ def export(
     out: Annotated[Path, Option(help=_OUT)],
     wanted: shared.Sessions = None,
     env: Annotated[str | None, Option(help="The task to pick from a log.")] = None,
+    signals: Annotated[bool, Option(help="With the watched steps' scene and info.")] = True,
     as_json: shared.Json = False,
 ) -> int:
     check_output(out)
     if is_database(file):
-        _export_log(file, out, wanted or [], env, as_json)
+        _export_log(file, out, wanted or [], env, signals, as_json)
         return 0
     if out.suffix.lower() not in _FORMATS:
         raise RedbuttonError(f"a trigger's export must end in .py or .onnx, not {out.name!r}")

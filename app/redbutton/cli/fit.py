@@ -23,8 +23,11 @@ def _press_lines(details: dict[str, Any]) -> Iterator[str]:
     yield f"From {details['presses']} presses in {details['watched_episodes']} watched episodes."
     for operator, delay in details["delays"].items():
         yield f"Median reaction time of {operator}: {delay['median']:.2f} s."
-    if scores := details.get("held_out_log_likelihood"):
-        yield f"Held-out log-likelihood: box {scores['box']}, network {scores['network']}."
+    for reason, tally in details["reasons"].items():
+        yield f"For {reason}: {tally['presses']} presses, {tally['explained']} of them explained."
+    yield f"Presses left unexplained: {details['unexplained']}."
+    scores = ", ".join(f"{kind} {n}" for kind, n in details["held_out_log_likelihood"].items())
+    yield f"Held-out log-likelihood, over that of pressing at random: {scores}."
     if details["presses"] < _ENOUGH_PRESSES:
         yield "That is few presses: take this as a first guess, and collect 20 or more."
 
@@ -69,7 +72,8 @@ def fit(
     trigger = fit_trigger(dataset, options)
     trigger.save(out)
     pressed, shown = (trigger.origin.get(name, {}) for name in ("presses", "demonstrations"))
-    lines = ["The trigger stops an episode:", *(f"  {line}" for line in trigger.words)]
+    lines = [f"Caution: {caution}." for caution in trigger.cautions]
+    lines += ["The trigger stops an episode:", *(f"  {line}" for line in trigger.words)]
     lines += _press_lines(pressed) if pressed else ()
     lines += _demonstration_lines(shown) if shown else ()
     kind = "+".join(rule.kind for rule in trigger.rules)

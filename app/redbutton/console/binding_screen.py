@@ -1,9 +1,11 @@
 """Press-to-bind: giving an action to any key, button or pedal."""
 
+from collections.abc import Sequence
+
 import pygame
 
-from redbutton.console.bindings import BINDABLE, Bindings, describe
-from redbutton.console.machine.actions import Action
+from redbutton.console.bindings import Bindings, describe
+from redbutton.console.machine.actions import REASONS, Action
 from redbutton.ui import theme
 from redbutton.ui.canvas import Canvas
 from redbutton.ui.inputs import MOUSE
@@ -22,8 +24,10 @@ _JOBS = {
 class BindingScreen:
     """Walks down the actions, giving each the next control that is pressed."""
 
-    def __init__(self, bindings: Bindings) -> None:
+    def __init__(self, bindings: Bindings, reasons: Sequence[str] = ()) -> None:
         self._bindings = bindings
+        self._jobs = _JOBS | {a: f"Stop for: {r}" for a, r in zip(REASONS, reasons, strict=False)}
+        self._actions = list(self._jobs)
         self._row = 0
         self.done = False
 
@@ -37,8 +41,8 @@ class BindingScreen:
             self._row = max(0, self._row - 1)
         elif control != MOUSE and not control.startswith("wheel/"):
             if control not in ("key/tab", "key/down"):
-                self._bindings.bind(control, BINDABLE[self._row])
-            self.done = self._row == len(BINDABLE) - 1
+                self._bindings.bind(control, self._actions[self._row])
+            self.done = self._row == len(self._actions) - 1
             self._row += not self.done
 
     def draw(self, canvas: Canvas, pads: list[str]) -> None:
@@ -46,7 +50,7 @@ class BindingScreen:
         canvas.header("Controls")
         width = min(px(760), canvas.rect.width - 2 * px(theme.MARGIN))
         left, y = canvas.rect.centerx - width // 2, px(theme.HEADER + 30)
-        prompt = f"Press what you want to use for: {_JOBS[BINDABLE[self._row]]}"
+        prompt = f"Press what you want to use for: {self._jobs[self._actions[self._row]]}"
         y = canvas.text(prompt, theme.TITLE, bold=True, topleft=(left, y)).bottom
         note = self._bindings.problem or (
             "A key, a gamepad or button-box button, or a pedal. Your choice is remembered. "
@@ -54,10 +58,10 @@ class BindingScreen:
         )
         text = canvas.label(note, colour=theme.MUTED, width=width, wrap=True)
         y = canvas.put(text, topleft=(left, y + px(10))).bottom + px(20)
-        for index, action in enumerate(BINDABLE):
-            row = pygame.Rect(left, y, width, px(50))
+        for index, action in enumerate(self._actions):
+            row = pygame.Rect(left, y, width, px(min(56, 470 / len(self._actions)) - 6))
             canvas.row(row, index == self._row)
-            canvas.text(_JOBS[action], bold=True, midleft=(left + px(16), row.centery))
+            canvas.text(self._jobs[action], bold=True, midleft=(left + px(16), row.centery))
             names = ",  ".join(map(describe, self._bindings.controls(action))) or "none"
             bound = canvas.label(names, colour=theme.MUTED, width=width // 2)
             canvas.put(bound, midright=(row.right - px(16), row.centery))

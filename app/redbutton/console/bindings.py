@@ -5,11 +5,10 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from redbutton.console.machine.actions import Action
+from redbutton.console.machine.actions import REASONS, Action
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import write_atomically
 
-BINDABLE = tuple(Action)[: tuple(Action).index(Action.SHADOW)]
 SPACE = "key/space"
 DEFAULT_KEYS = {
     Action.STOP: ("space",),
@@ -23,6 +22,7 @@ DEFAULT_KEYS = {
     Action.REACTION: ("r",),
     Action.BIND: ("b",),
     Action.SKIP: ("k",),
+    **{action: (f"{key}", f"[{key}]") for key, action in enumerate(REASONS, 1)},
 }
 _DEFAULTS = {f"key/{key}": action for action, keys in DEFAULT_KEYS.items() for key in keys}
 

@@ -41,6 +41,8 @@ def draw_curve(canvas: Canvas, rect: pygame.Rect, points: Sequence[CurvePoint]) 
         line.append((x, plot.bottom - plot.height * (mean - low) / (high - low)))
         if point.presses or point.automatic_stops:
             colour = theme.RED_LIGHT if point.presses else theme.BLUE
+            if any(point.by_reason):
+                colour = theme.REASONS[point.by_reason.index(max(point.by_reason))]
             pygame.draw.rect(canvas.surface, colour, (x - px(2), plot.bottom + px(5), px(2), px(9)))
     if len(line) > 1:
         pygame.draw.aalines(canvas.surface, theme.TEXT, False, line)

@@ -103,7 +103,9 @@ class LiveConsole:
         state.act(action, event.control, event.device, now)
         if action in (Action.BIND, Action.REACTION) and state.mode == "watching":
             binding = action is Action.BIND
-            self._aside = BindingScreen(self._bindings) if binding else ReactionCheck(now)
+            self._aside = (
+                BindingScreen(self._bindings, state.reasons) if binding else ReactionCheck(now)
+            )
 
     def _paint(self) -> None:
         """Keep the painter at work on the newest frame, and ask for one only when it is free."""

@@ -2,7 +2,7 @@
 
 import pygame
 
-from redbutton.console import sidebar, wording
+from redbutton.console import reasons, sidebar, wording
 from redbutton.console.bindings import Bindings, describe
 from redbutton.console.curve import draw_curve
 from redbutton.console.machine.actions import Action
@@ -20,6 +20,7 @@ _FLASH_SECONDS = 0.5
 def picture_rect(canvas: Canvas, state: ConsoleState) -> pygame.Rect:
     """The view, less its right half while that shows what the presses bought."""
     view = view_rect(canvas)
+    view.height -= reasons.height_of(canvas, state)
     view.width = (view.width - canvas.px(theme.GAP)) // 2 if state.payoff else view.width
     return view
 
@@ -60,7 +61,9 @@ class LiveScreen:
 
         left = view.right + px(theme.GAP)
         panel = pygame.Rect(left, view.top, px(theme.SIDEBAR), px(theme.BUTTON_PANEL))
-        self._targets = {}
+        below = view.move_to(top=picture_rect(canvas, state).bottom)
+        buttons = reasons.draw_reasons(canvas, below, state, self._key)
+        self._targets = {action: [rect] for action, rect in buttons.items()}
         if state.mode == "finished":
             sidebar.draw_results(canvas, panel, status)
         else:

@@ -7,7 +7,7 @@ from redbutton.ui.canvas import Canvas
 from redbutton.ui.theme import Colour
 from redbutton_supervisor.link.protocol import Band, Payoff
 
-_VERDICTS = {"helps": theme.GREEN, "hurts": theme.RED_LIGHT}
+_VERDICTS = {"helps": theme.GREEN, "hurts": theme.RED_LIGHT, "never fired": theme.AMBER}
 
 
 def _draw_band(canvas: Canvas, xs: list[float], ys: list[list[float]], colour: Colour) -> None:

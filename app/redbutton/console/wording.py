@@ -153,7 +153,8 @@ def press_feedback(state: ConsoleState, now: float) -> Words:
         return Words("You have the button back", "Saved, but not as a label.", theme.GREEN)
     took = f"{latest.seconds_to_save * 1000:.0f} ms"
     title = "Stopped, saved" if latest.stopped else "Saved; it had just ended"
-    return Words(title, f"Episode {message.episode}, step {message.step} · {took}", theme.GREEN)
+    where = f"Episode {message.episode}, step {message.step}"
+    return Words(title, f"{message.reason or where} · {took}", theme.GREEN)
 
 
 def agreement_lines(agreement: Agreement, hand_over_key: str) -> Words:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from redbutton_data.episodes import Watch
-from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.reading import SessionReader, Stop
 from redbutton_supervisor.triggers.agreement import decision_frame, verdict
+from redbutton_supervisor.triggers.recorded import explain_at, scores_of
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _DISAGREEMENTS = {
@@ -65,10 +65,7 @@ class EpisodeView:
 
     def _score(self, trigger: Trigger) -> None:
         for first, trajectory, _ in self.stretches:
-            try:
-                scores = trigger.scores(trajectory.states, trajectory.actions)
-            except ValueError as error:
-                raise RedbuttonError(str(error)) from error
+            scores = scores_of(trigger, trajectory)
             room = self.scores[first : first + len(scores)]
             room[:] = scores[: len(room)]
 
@@ -87,4 +84,4 @@ class EpisodeView:
         if self._trigger is None or not self.scores[step] > 0:
             return None
         first, trajectory, _ = next(s for s in self.stretches if step <= s.last_step)
-        return self._trigger.explain_at(trajectory.states, trajectory.actions, step - first)
+        return explain_at(self._trigger, trajectory, step - first)

@@ -137,9 +137,9 @@ class Player:
         if self.supervising and self.playing and episode == self.view.number and fresh:
             self._seen.append((step, now))
 
-    def _finish_episode(self, pressed_at: float | None) -> None:
+    def _finish_episode(self, pressed_at: float | None, reason: str | None = None) -> None:
         if self.supervising and self._seen:
-            self._labels.watched(self.view.number, self._seen, pressed_at)
+            self._labels.watched(self.view.number, self._seen, pressed_at, reason)
             self._seen = []
             self.watched.add(self.view.number)
             self._relabelled("" if pressed_at is None else "Press saved.")
@@ -147,16 +147,16 @@ class Player:
         if self.playing:
             self.change_episode(1)
 
-    def press(self, now: float) -> None:
+    def press(self, now: float, reason: str | None = None) -> None:
         """While supervising: a press as in the live console, with its reaction delay."""
         new, meant = self._button.down("", now), self._button.meant(now)
         self._button.up("", now)
         if self._seen and new and meant and meant.episode == self.view.number:
-            self._finish_episode(now)
+            self._finish_episode(now, reason)
 
-    def add_stop(self) -> None:
-        self._labels.add(self.view.number, self.step)
-        self._relabelled(f"Stop added at step {self.step}.")
+    def add_stop(self, reason: str | None = None) -> None:
+        self._labels.add(self.view.number, self.step, reason)
+        self._relabelled(f"Stop added at step {self.step}{f', for {reason}' if reason else ''}.")
 
     def move_stop(self) -> None:
         if stop := self.view.nearest_label(self.step):

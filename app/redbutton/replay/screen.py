@@ -26,6 +26,9 @@ def _story(player: Player) -> Iterator[tuple[str, Colour]]:
     view = player.view
     if view.row.evaluation:
         yield f"Evaluation of the policy after {view.row.first_step:,} steps.", theme.GREEN
+    if reasons := player.reader.info.reasons:
+        keys = ", ".join(f"{key} {name}" for key, name in enumerate(reasons, 1))
+        yield f"Keys that stop for a reason: {keys}.", theme.MUTED
     if player.trigger is not None:
         reason = view.reason(player.step)
         said = f"The trigger stops here: {reason}." if reason else "The trigger allows this."
@@ -41,6 +44,7 @@ def _story(player: Player) -> Iterator[tuple[str, Colour]]:
         parts.append(f"{'marked' if stop.pressed_at is None else 'saw'} step {stop.shown_step}")
         if stop.applied_step is not None and stop.applied_episode == stop.episode:
             parts.append(f"applied at step {stop.applied_step}")
+        parts += [f"for {stop.reason}"] if stop.reason else []
         parts += [] if stop.is_label else ["took the button back"]
         parts += ["retracted"] if stop.retracted else []
         yield f"{stop.operator}: {', '.join(parts)}.", theme.MUTED if stop.retracted else theme.TEXT

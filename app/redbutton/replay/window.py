@@ -32,6 +32,7 @@ class ReplayWindow:
         self._fitter = Fitter(log.path, info.uuid, self._take_fit)
         self._fitted: list[Trigger | RedbuttonError] = []
         self._films: list[subprocess.Popen[str]] = []
+        self._reasons = {f"key/{key}": name for key, name in enumerate(info.reasons, 1)}
         self._orbit = Orbit()
         self._held: set[str] = set()
         self._dragging: str | None = None
@@ -129,6 +130,10 @@ class ReplayWindow:
                 event.control == "key/space" or "/button " in event.control
             ):
                 player.press(time.monotonic())
+            elif (reason := self._reasons.get(event.control)) and player.supervising:
+                player.press(time.monotonic(), reason)
+            elif reason:
+                player.add_stop(reason)
             else:
                 self._use_key(event.control.removeprefix("key/"))
 

@@ -6,11 +6,23 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from redbutton.report.findings import Operator
 from redbutton_data.log.reading import SessionReader
+from redbutton_data.log.rows import reason_named
 
 _PRESS, _AUTOMATIC, _CURVE = "#e2262c", "#2f7de1", "#30394a"
+_REASONS = (
+    "#c99700",
+    "#1f9d6b",
+    "#9a55d6",
+    "#00a5b5",
+    "#e0559f",
+    "#d9731a",
+    "#7fa31c",
+    "#8a6b4d",
+    "#6672d6",
+)
 _MOST_POINTS, _RATE_BINS = 120, 40
 _STOPS = """
-SELECT episode, source = 'trigger' FROM stops
+SELECT episode, source = 'trigger', reason FROM stops
 WHERE session = ? AND (is_label OR source = 'trigger')
 AND uuid NOT IN (SELECT stop FROM retractions)
 """
@@ -22,7 +34,9 @@ def draw_learning(figure: Figure, reader: SessionReader) -> None:
     rows = [row for row in rows if row.ending != "unfinished"] or rows
     columns = [(r.episode, r.first_step + r.steps, r.task_return) for r in rows]
     numbers, ends, returns = np.array(columns).T
-    stops = np.array(reader.log.query(_STOPS, reader.key), int).reshape(-1, 2)
+    logged = reader.log.query(_STOPS, reader.key)
+    stops = np.array([row[:2] for row in logged], int).reshape(-1, 2)
+    rate_bins, reasons = min(_RATE_BINS, 1 + len(rows) // 4), reader.info.reasons
     curve, rate = figure.subplots(1, 2, sharex=True)
 
     def binned(values: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
@@ -38,15 +52,26 @@ def draw_learning(figure: Figure, reader: SessionReader) -> None:
             places = np.unique(ends[stopped] * 600 // (ends[-1] + 1)) * (ends[-1] + 1) / 600
             bottom, under = 0.035 * automatic, curve.get_xaxis_transform()
             curve.vlines(places, bottom, bottom + 0.035, colour, lw=0.8, transform=under)
-            shares = binned(stopped.astype(float), min(_RATE_BINS, 1 + len(rows) // 4))
+            shares = binned(stopped.astype(float), rate_bins)
             rate.plot(*shares, color=colour, label=label, marker=".")
+    named = [reason_named(reason, reasons) for *_, reason in logged]
+    for name, colour in zip(reasons, _REASONS, strict=False):
+        stopped = np.isin(numbers, stops[[one == name for one in named], 0])
+        rate.plot(
+            *binned(stopped.astype(float), rate_bins), color=colour, label=f"for {name}", ls="--"
+        )
     curve.margins(y=0.12)
     curve.set(xlabel="steps", ylabel="return per episode", xlim=(0, None))
     rate.set(xlabel="steps", ylabel="episodes stopped", ylim=(-0.03, 1.03))
     rate.xaxis.set_major_formatter(EngFormatter(sep=""))
     rate.yaxis.set_major_formatter(PercentFormatter(1))
     if rate.lines:
-        rate.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
+        rate.legend(
+            frameon=False,
+            ncols=min(4, len(rate.lines)),
+            loc="lower center",
+            bbox_to_anchor=(0.5, 0.98),
+        )
 
 
 def draw_reactions(figure: Figure, operators: dict[str, Operator]) -> None:

@@ -1,14 +1,15 @@
 """What a log says about one task: its trigger, its operators, and how they agree."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from redbutton_data.episodes import Dataset, Trajectory
+from redbutton_data.episodes import Trajectory, joined
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.reading import SessionReader
+from redbutton_data.log.rows import reason_named
 from redbutton_supervisor.fitting.evaluation import Evaluation, Share, evaluate
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.live.history import read_triggers
@@ -17,12 +18,12 @@ from redbutton_supervisor.triggers.trigger import Trigger
 
 _MOST_EPISODES, _MOST_STEPS, _MOST_AUTOMATIC = 400, 80_000, 100
 _PRESSES_TO_FIT = 40
-_JUDGED = """
-SELECT episode, steps FROM episodes AS e WHERE session = ?1 AND (
-    EXISTS (SELECT 1 FROM frames WHERE session = ?1 AND episode = e.episode AND watched)
-    OR EXISTS (SELECT 1 FROM stops WHERE session = ?1 AND episode = e.episode AND is_label))
-"""
 _AUTOMATIC = "SELECT episode FROM stops WHERE session = ? AND source = 'trigger'"
+_REASONS = """
+SELECT reason, iif(source = 'trigger', 'automatic', 'presses'), count(*) FROM stops
+WHERE session = ? AND (is_label OR source = 'trigger') AND reason IS NOT NULL
+AND uuid NOT IN (SELECT stop FROM retractions) GROUP BY 1, 2
+"""
 _OPERATORS = """
 SELECT operator, sum(presses), sum(minutes) FROM attention WHERE session = ? GROUP BY operator
 """
@@ -46,11 +47,14 @@ class Findings:
     """A large log is judged on a seeded sample of its watched episodes."""
 
     def __init__(self, readers: list[SessionReader], trigger: Trigger | None) -> None:
-        self.dataset: Dataset = readers[0].empty_dataset()
+        each = [reader.empty_dataset() for reader in readers]
+        self.dataset = joined(each, each[0])
         self.operators: dict[str, Operator] = defaultdict(Operator)
         self._shared: dict[tuple[str, str], list[bool]] = defaultdict(list)
         self.automatic: list[Trajectory] = []
         """The lead-ups to some of the automatic stops."""
+        self.reasons: dict[str, Counter[str]] = defaultdict(Counter)
+        """For each named one, its "presses" and its "automatic" stops."""
         self._read(readers)
         self.trigger, self.origin = trigger, "The trigger that was named"
         self.problem: str | None = None
@@ -73,7 +77,7 @@ class Findings:
             self._judge(self.trigger)
 
     def _read(self, readers: list[SessionReader]) -> None:
-        judged = [(r, *row) for r in readers for row in r.log.query(_JUDGED, r.key)]
+        judged = [(r, episode, steps) for r in readers for episode, steps, _ in r.judged()]
         order = np.random.default_rng(0).permutation(len(judged))[:_MOST_EPISODES]
         within = np.cumsum([judged[index][2] for index in order]) <= _MOST_STEPS
         within[:60] = True
@@ -86,7 +90,9 @@ class Findings:
         for reader, episode in stopped[:: 1 + len(stopped) // _MOST_AUTOMATIC]:
             self.automatic += [stretch.trajectory for stretch in reader.stretches(episode)[-1:]]
         for reader in readers:
-            self.dataset.reaction_checks |= reader.empty_dataset().reaction_checks
+            for reason, sort, count in reader.log.query(_REASONS, reader.key):
+                if name := reason_named(reason, reader.info.reasons):
+                    self.reasons[name][sort] += count
             for name, presses, minutes in reader.log.query(_OPERATORS, reader.info.uuid):
                 self.operators[name].presses += presses
                 self.operators[name].minutes += minutes

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +13,14 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from redbutton.report.plots import form_of, picture_of
-from redbutton_data.episodes import Dataset
+from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.files import write_atomically
 from redbutton_supervisor.triggers.agreement import decision_frame
+from redbutton_supervisor.triggers.features import fit_features, transform
 from redbutton_supervisor.triggers.kinds.box import Box
+from redbutton_supervisor.triggers.kinds.limit import Limit
 from redbutton_supervisor.triggers.kinds.network import Network
+from redbutton_supervisor.triggers.recorded import scores_of
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _ALLOWED, _STOPPED, _DECIDED, _PRESSED = "#7a93ad", "#e2262c", "#111111", "#e09a00"
@@ -25,27 +29,37 @@ _MOST_EPISODES, _MOST_POINTS = 300, 6000
 
 
 class _Points(NamedTuple):
+    """Each row is a state, shrunk if it is an image, and then the value of each of `limits`."""
+
     states: np.ndarray
     stops: NDArray[np.bool_]
     decided: np.ndarray
     """The states that the presses were most likely decided on."""
     pressed: np.ndarray
+    limits: list[Limit]
 
 
 def _points(trigger: Trigger, dataset: Dataset) -> _Points:
+    space, limits = trigger.space, [rule for rule in trigger.rules if isinstance(rule, Limit)]
     episodes = [*(watch.trajectory for watch in dataset.watches), *dataset.demonstrations]
     episodes = episodes[:: 1 + len(episodes) // _MOST_EPISODES]
     stride = 1 + sum(len(episode.states) for episode in episodes) // _MOST_POINTS
-    stride = 1 if trigger.space.grid else stride
-    states = np.concatenate([episode.states[::stride] for episode in episodes])
-    stops = np.concatenate([trigger.stops(e.states, e.actions)[::stride] for e in episodes])
-    decided, pressed = [], []
-    for watch in (watch for watch in dataset.watches if watch.pressed):
-        decided.append(watch.states[decision_frame(trigger, watch)])
-        pressed.append(watch.states[-1])
+    stride = 1 if space.grid else stride
+    shrunk = fit_features([e.states for e in episodes], space) if space.is_image else None
+
+    def rows(episode: Trajectory, steps: Any) -> np.ndarray:
+        states = transform(shrunk, episode.states[steps]) if shrunk else episode.states[steps]
+        each = (scores_of(replace(trigger, rules=[rule]), episode)[steps] for rule in limits)
+        return np.column_stack([states, *map(Limit.value_at, limits, each)]).astype(float)
+
+    every = slice(None, None, stride)
+    states = np.concatenate([rows(episode, every) for episode in episodes])
+    stops = np.concatenate([scores_of(trigger, episode)[every] > 0 for episode in episodes])
+    presses = [watch for watch in dataset.watches if watch.pressed]
+    marks = [rows(w.trajectory, w.steps[[decision_frame(trigger, w), -1]]) for w in presses]
+    decided, pressed = np.reshape(marks, (-1, 2, states.shape[1])).swapaxes(0, 1)
     finite = np.isfinite(states).all(axis=1)
-    marks = (np.reshape(marked, (-1, states.shape[1])) for marked in (decided, pressed))
-    return _Points(states[finite].astype(float), stops[finite], *marks)
+    return _Points(states[finite], stops[finite], decided, pressed, limits)
 
 
 def _draw_grid(axes: Axes, trigger: Trigger, grid: tuple[int, int], points: _Points) -> None:
@@ -69,7 +83,8 @@ def _draw_grid(axes: Axes, trigger: Trigger, grid: tuple[int, int], points: _Poi
 
 def _telling_values(trigger: Trigger, points: _Points) -> list[int]:
     """The values that the rules are about, then those that best tell stops from the rest."""
-    named: list[int] = []
+    width = points.states.shape[1]
+    named = list(range(width - len(points.limits), width))
     for rule in trigger.rules:
         if isinstance(rule, Box) and len(rule.faces) < 2 * trigger.space.size:
             named += [face.index for face in rule.faces]
@@ -83,19 +98,23 @@ def _telling_values(trigger: Trigger, points: _Points) -> list[int]:
 
 def _draw_plane(axes: Axes, trigger: Trigger, points: _Points) -> None:
     space = trigger.space
-    if space.is_image:
+    if space.is_image and not points.limits:
         centre, sample = points.states.mean(axis=0), points.states[:: 1 + len(points.states) // 300]
         basis = np.linalg.svd(sample - centre, full_matrices=False)[2][:2].T
         axes.set(xlabel="first principal component", ylabel="second principal component")
     else:
-        values = _telling_values(trigger, points)
-        centre, basis = np.zeros(space.size), np.zeros((space.size, 2))
+        values, width = _telling_values(trigger, points), points.states.shape[1]
+        limits = dict(enumerate(points.limits, width - len(points.limits)))
+        centre, basis = np.zeros(width), np.zeros((width, 2))
         basis[values, range(len(values))] = 1
-        axes.set(xlabel=space.name(values[0]), ylabel=space.name(values[1]) if values[1:] else "")
-        for face in (f for rule in trigger.rules if isinstance(rule, Box) for f in rule.faces):
-            if face.index in values:
-                line = axes.axvline if face.index == values[0] else axes.axhline
-                line(face.limit, color=_STOPPED, linestyle="--", linewidth=1)
+        names = [limits[at].quantity if at in limits else space.name(at) for at in values]
+        axes.set(xlabel=names[0], ylabel=names[1] if values[1:] else "")
+        bounds = [(at, rule.limit) for at, rule in limits.items()]
+        bounds += [(f.index, f.limit) for r in trigger.rules if isinstance(r, Box) for f in r.faces]
+        for index, limit in bounds:
+            if index in values:
+                line = axes.axvline if index == values[0] else axes.axhline
+                line(limit, color=_STOPPED, linestyle="--", linewidth=1)
     layers: list[tuple[np.ndarray, dict[str, Any]]] = [
         (points.states[~points.stops], {"s": 7, "c": _ALLOWED, "alpha": 0.5, "label": "allowed"}),
         (points.states[points.stops], {"s": 9, "c": _STOPPED, "alpha": 0.6, "label": "stopped"}),

@@ -7,14 +7,16 @@ from typing import Any, Self
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import Log
-from redbutton_data.log.rows import SessionInfo
+from redbutton_data.log.rows import SessionInfo, reason_named
 
 _EVERY_SECONDS = 5.0
 _EPISODES = """
 SELECT episode, first_step + steps, task_return, steps,
     EXISTS (SELECT 1 FROM stops WHERE (session, episode) = (e.session, e.episode) AND is_label),
     EXISTS (SELECT 1 FROM stops
-        WHERE (session, episode) = (e.session, e.episode) AND source = 'trigger')
+        WHERE (session, episode) = (e.session, e.episode) AND source = 'trigger'),
+    (SELECT reason FROM stops WHERE (session, episode) = (e.session, e.episode)
+        AND (is_label OR source = 'trigger') ORDER BY NOT is_label)
 FROM episodes AS e WHERE session = ? AND episode > ? AND ending != 'unfinished' AND NOT evaluation
 ORDER BY episode
 """
@@ -39,7 +41,7 @@ class CurveWriter:
             self._writer = writer(str(folder / info.folder_beside(log).name), max_queue_size=1000)
         except OSError as error:
             raise RedbuttonError(f"cannot write to {folder}: {error.strerror}") from error
-        self._log = Log(log)
+        self._log, self._reasons = Log(log), info.reasons
         self._key, self._episode = self._log.key(info.uuid), -1
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -49,10 +51,14 @@ class CurveWriter:
             self._write_new()
 
     def _write_new(self) -> None:
-        for episode, step, *values in self._log.query(_EPISODES, self._key, self._episode):
+        rows = self._log.query(_EPISODES, self._key, self._episode)
+        for episode, step, *values, reason in rows:
             event, self._episode = self._event(wall_time=time.time(), step=step), episode
             for tag, value in zip(_TAGS, values, strict=True):
                 event.summary.value.add(tag=tag, simple_value=value)
+            for name in self._reasons:
+                stopped = reason_named(reason, self._reasons) == name
+                event.summary.value.add(tag=f"reasons/{name}", simple_value=stopped)
             self._writer.add_event(event)
         self._writer.flush()
 

@@ -2,7 +2,6 @@
 
 import statistics
 import time
-import zlib
 from collections import deque
 from typing import Any
 
@@ -13,9 +12,8 @@ import pygame
 from redbutton.scenes import opengl
 from redbutton.scenes.view import Size, View
 from redbutton_data import scenes
-from redbutton_data.errors import RedbuttonError
+from redbutton_data.signals.mujoco import load_model
 
-_MOST_MODEL_BYTES = 2 << 30
 _LARGEST = (1920, 1440)
 _TRIAL_SIZE = (640, 480)
 _BUDGET_SECONDS = 0.017
@@ -24,24 +22,13 @@ _GPU_SECONDS = 0.0015
 _SMALLEST_SCALE = 0.4
 
 
-def _load_model(scene: scenes.MujocoScene) -> Any:
-    mujoco.set_mju_user_warning(lambda _: None)  # The trainer has given them once.
-    if scene.version == mujoco.__version__:
-        files = {"model.mjb": zlib.decompressobj().decompress(scene.compiled, _MOST_MODEL_BYTES)}
-        return mujoco.MjModel.from_binary_path("model.mjb", files)
-    return mujoco.MjModel.from_xml_string(scene.xml, scene.assets)
-
-
 class MujocoView(View):
     """The camera follows a robot that can travel, and the floor is moved along under it."""
 
     def __init__(self, scene: scenes.MujocoScene, steady: bool) -> None:
         self.steady = steady
-        try:
-            model = self._model = _load_model(scene)
-        except (ValueError, zlib.error) as error:
-            cause = f"cannot load the MuJoCo {scene.version} model: {error}"
-            raise RedbuttonError(cause) from error
+        mujoco.set_mju_user_warning(lambda _: None)  # The trainer has given them once.
+        model = self._model = load_model(scene)
         self._data = mujoco.MjData(model)
         self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 1000)
         self._options = mujoco.MjvOption()

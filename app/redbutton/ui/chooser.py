@@ -11,7 +11,7 @@ from redbutton.ui.canvas import Canvas
 from redbutton.ui.inputs import MOUSE
 from redbutton.ui.window import Window
 
-_ROWS = 10
+_ROWS = 11
 
 
 class Entry(NamedTuple):

@@ -52,7 +52,9 @@ def episode_of(
     closes = len(taken) == len(paid) == len(flags) > steps and flags[-1]
     ends = bool(len(flags) and flags[-1])
     last = closing if closes and np.isfinite(closing).all() else None
-    return Trajectory(states, taken[:steps], paid[:steps] if usable else None, ends, last)
+    return Trajectory(
+        states, taken[:steps], paid[:steps] if usable else None, ends, last, last is not None
+    )
 
 
 def space_of(
@@ -92,4 +94,6 @@ def demonstrations(episodes: list[Trajectory], hints: Hints, **about: Any) -> Da
     actions = [episode.actions for episode in episodes if episode.actions is not None]
     space = space_of(states, hints.space, "state", **about)
     taken = space_of(actions, hints.action_space, "action") if actions else hints.action_space
-    return Dataset(space, hints.env_id, taken, demonstrations=episodes)
+    return Dataset(
+        space, hints.env_id, taken, demonstrations=episodes, step_seconds=hints.step_seconds
+    )

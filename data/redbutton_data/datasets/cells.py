@@ -52,7 +52,9 @@ def _read_csv(path: Path) -> pd.DataFrame:
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
-            dtype={at: str for at, name in enumerate(names) if name.lower() == "operator"},
+            dtype={
+                at: str for at, name in enumerate(names) if name.lower() in ("operator", "reason")
+            },
         )
     except UnicodeDecodeError as error:
         raise RedbuttonError("it is not UTF-8 text; save it as CSV UTF-8") from error

@@ -7,9 +7,10 @@ import numpy as np
 
 from redbutton_data.datasets.arrays import Array
 from redbutton_data.datasets.sidecar import Sidecar, StoredWatch
-from redbutton_data.episodes import EXACT_DELAY, Watch
+from redbutton_data.episodes import EXACT_DELAY, Watch, joined
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.reading import SessionReader, Stretch
+from redbutton_data.signals.signal import Signal
 
 
 class Exported(NamedTuple):
@@ -22,6 +23,15 @@ class Exported(NamedTuple):
     """The episode's, if the stretch reaches it."""
     watches: list[Watch]
     is_demonstration: bool
+
+    def signals(self, signals: Sequence[Signal]) -> Array:
+        """Shape (states, signals). NaN is for what was not reported, or not watched."""
+        trajectory = self.stretch.trajectory
+        columns = trajectory.read(signals) if self.watches else {}
+        values = np.full((len(signals), len(trajectory.states)), np.nan, "f4")
+        for row, signal in zip(values, signals, strict=True):
+            row[:] = columns.get(signal.name, np.nan)
+        return values.T
 
     def flag(self, ending: str) -> Array:
         """For each state, whether the episode ended there in that way."""
@@ -41,7 +51,7 @@ class Exported(NamedTuple):
 class Export:
     """Iterating gives the episodes, one at a time, and fills in `sidecar`."""
 
-    def __init__(self, readers: Sequence[SessionReader]) -> None:
+    def __init__(self, readers: Sequence[SessionReader], *, signals: bool = True) -> None:
         kinds = {(r.info.env_id, r.info.observation_space.size) for r in readers}
         if len(kinds) > 1:
             names = " and ".join(sorted(env_id for env_id, _ in kinds))
@@ -49,10 +59,12 @@ class Export:
         self._readers, info = readers, readers[0].info
         self.env_id, self.space = info.env_id, info.observation_space
         self.actions = info.action_space
-        self.sidecar = Sidecar(self.env_id, self.space, self.actions, {})
-        for reader in readers:
-            for operator, seconds in reader.empty_dataset().reaction_checks.items():
-                self.sidecar.reaction_checks.setdefault(operator, []).extend(seconds)
+        each = [reader.empty_dataset() for reader in readers]
+        about = joined(each, each[0])
+        self.sidecar = Sidecar(self.env_id, self.space, self.actions, about.reaction_checks)
+        wanted = signals and any(reader.judged() for reader in readers)
+        distinct = {signal.name.lower(): signal for signal in about.signals if wanted}
+        self.sidecar.signals, self.sidecar.step_seconds = (*distinct.values(),), about.step_seconds
         self.episodes = self.steps = 0
 
     def __iter__(self) -> Iterator[Exported]:

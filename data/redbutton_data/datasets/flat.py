@@ -3,13 +3,14 @@
 import itertools
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations, episode_of
-from redbutton_data.datasets.sidecar import NAME, with_sidecar
+from redbutton_data.datasets.sidecar import NAME, SIGNALS, with_sidecar
 from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
 
@@ -76,7 +77,8 @@ def _split(file: Mapping[str, Any], name: str, hints: Hints) -> Dataset:
         if following is not None:
             visited = np.concatenate([visited, following[end - 1 : end]])
         others = (None if each is None else each[start:end] for each in (actions, paid, ended))
-        episodes.append(episode_of(visited, *others))
+        lacks_end = following is None and ended is not None and bool(ended[end - 1].any())
+        episodes.append(replace(episode_of(visited, *others), lacks_end=lacks_end))
     return demonstrations(episodes, hints, shape=raw.shape[1:])
 
 
@@ -99,7 +101,9 @@ def read_flat(path: Path, hints: Hints) -> Dataset:
     if path.suffix.lower() == ".npz":
         with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as arrays:
             dataset = _read(arrays, hints)
-            return with_sidecar(dataset, arrays[NAME].tobytes()) if NAME in arrays else dataset
+            if NAME not in arrays:
+                return dataset
+            return with_sidecar(dataset, arrays[NAME].tobytes(), arrays.get(SIGNALS))
     import h5py
 
     with h5py.File(path, "r") as file:

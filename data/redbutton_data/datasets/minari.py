@@ -10,7 +10,7 @@ import numpy as np
 
 from redbutton_data.datasets.arrays import Array, Hints, as_matrix, demonstrations, episode_of
 from redbutton_data.datasets.flat import natural_order
-from redbutton_data.datasets.sidecar import NAME, with_sidecar
+from redbutton_data.datasets.sidecar import NAME, SIGNALS, with_sidecar
 from redbutton_data.episodes import Dataset
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import protect_too
@@ -52,6 +52,15 @@ def _hdf5_episodes(path: Path) -> Iterator[_Episode]:
             actions = list(_hdf5_parts(group["actions"])) if "actions" in group else []
             outcomes = [np.asarray(group[n]) if n in group else None for n in _OUTCOMES]
             yield name, list(_hdf5_parts(group["observations"])), actions, outcomes
+
+
+def _signals(path: Path) -> Array | None:
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        found = (file[name].get(f"infos/{SIGNALS}") for name in sorted(file, key=natural_order))
+        parts = [np.asarray(part) for part in found if part is not None]
+    return np.concatenate(parts) if parts else None
 
 
 def _arrow_parts(column: Any) -> Iterator[Array]:
@@ -122,4 +131,6 @@ def read_minari(path: Path, hints: Hints) -> Dataset:
     if hints.env_id is None and isinstance(env_id, str):
         hints = hints._replace(env_id=env_id)
     dataset = demonstrations(episodes, hints, shape=shape)
-    return with_sidecar(dataset, sidecar.read_bytes()) if sidecar.is_file() else dataset
+    if not sidecar.is_file():
+        return dataset
+    return with_sidecar(dataset, sidecar.read_bytes(), _signals(hdf5) if hdf5.is_file() else None)

@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from redbutton_data.datasets.arrays import Array, Hints, demonstrations, episode
 from redbutton_data.datasets.cells import decimal_mark, from_text_cell, numbers, read_cells
 from redbutton_data.episodes import Dataset, Trajectory, Watch
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.signals.signal import Signal, Source
+from redbutton_data.signals.stored import StoredSignals
 
 _LABELS = ("session", "episode", "watch")
 _TEXTS = (*_LABELS, "operator", "env")
@@ -18,21 +22,40 @@ _FLAGS = ("pressed", "exact", "terminated", "truncated", "stopped")
 _MAY_BE_BLANK = ("time", "until", "reaction_check")
 """In an export, which has the column `until`: there a blank time is a step that nobody saw."""
 _NOT_STATE = (*_TEXTS, *_FLAGS, *_MAY_BE_BLANK, "step", "reward")
+_OF_AN_EXPORT = ("reason", "step_seconds")
+_SIGNAL = re.compile(r"(scene|info|user): (.+?)(?: \[([a-z ]+)\])?", re.IGNORECASE | re.DOTALL)
 _ACTION = re.compile(r"action[ _\[]?\d*\]?")
 _USUAL_STEP_SECONDS = {False: 0.05, True: 0.125}
 
 
-def is_state_column(name: str) -> bool:
+def signal_header(signal: Signal) -> str:
+    return f"{signal.source}: {signal.name}" + (f" [{signal.unit}]" if signal.unit else "")
+
+
+def is_state_column(name: str, *, exported: bool = False) -> bool:
+    if exported and (name.lower() in _OF_AN_EXPORT or _SIGNAL.fullmatch(name)):
+        return False
     return name.lower() not in _NOT_STATE and not _ACTION.fullmatch(name.lower())
+
+
+def _signal_columns(table: pd.DataFrame, mark: str) -> dict[Signal, Array]:
+    """An export's. They are blank where the task did not report one."""
+    headers = filter(None, map(_SIGNAL.fullmatch, map(str, table.columns)))
+    return {
+        Signal(header[2], cast("Source", header[1].lower()), header[3] or ""): numbers(
+            table[header[0]], mark, blanks=True
+        ).astype("f4")
+        for header in headers
+    }
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name.lower())
 
 
-def _state_columns(table: pd.DataFrame, hints: Hints) -> list[str]:
+def _state_columns(table: pd.DataFrame, hints: Hints, exported: bool) -> list[str]:
     """In the table's order, unless they carry the environment's own names in another."""
-    columns = list(filter(is_state_column, map(str, table.columns)))
+    columns = [str(name) for name in table if is_state_column(str(name), exported=exported)]
     by_name = {_plain(name): name for name in columns}
     wanted = [_plain(name) for name in (hints.space.names if hints.space else ())]
     if not by_name:
@@ -102,8 +125,10 @@ def read_table(path: Path, hints: Hints) -> Dataset:
         raise RedbuttonError("it needs the columns `episode`, and `time` or `step`")
     if table.empty:
         raise RedbuttonError("it has no rows")
-    mark = decimal_mark(table.drop(columns=[named[name] for name in _TEXTS if name in named]))
-    blank = _MAY_BE_BLANK if "until" in named else ()
+    exported = "until" in named
+    texts = (*_TEXTS, "reason") if exported else _TEXTS
+    mark = decimal_mark(table.drop(columns=[named[name] for name in texts if name in named]))
+    blank = _MAY_BE_BLANK if exported else ()
     cells = {
         name: numbers(table[named[name]], mark, flag=name in _FLAGS, blanks=name in blank)
         for name in ("step", *_MAY_BE_BLANK, *_FLAGS)
@@ -114,7 +139,7 @@ def read_table(path: Path, hints: Hints) -> Dataset:
     if "operator" in named and "watch" not in named:
         labels.append(named["operator"])
     episode_rows = _episode_rows(table, labels, cells["step" if "step" in cells else "time"])
-    columns = _state_columns(table, hints)
+    columns = _state_columns(table, hints, exported)
     states = np.column_stack([numbers(table[name], mark) for name in columns])
     actions = _actions(table, [rows[-1] for rows in episode_rows], mark)
     rewards = None
@@ -126,12 +151,22 @@ def read_table(path: Path, hints: Hints) -> Dataset:
         episode_of(states[rows], *(None if values is None else values[rows] for values in per_step))
         for rows in episode_rows
     ]
+    signals = _signal_columns(table, mark) if exported else {}
+    for at, rows in enumerate(episode_rows if exported else ()):
+        own = {signal.name: values[rows] for signal, values in signals.items()}
+        first_step = int(cells["step"][rows[0]]) if "step" in cells else 0
+        episodes[at] = replace(episodes[at], signals=StoredSignals(own), first_step=first_step)
     if "env" in named and hints.env_id is None:
         env_id, *others = table[named["env"]].dropna().unique().tolist() or [None]
         if others:
             raise RedbuttonError(f"it mixes {env_id} and {others[0]}")
         hints = hints._replace(env_id=env_id and from_text_cell(str(env_id)))
     dataset = demonstrations(episodes, hints, names=tuple(columns))
+    dataset.signals = tuple(signals)
+    if exported and "step_seconds" in named:
+        dataset.step_seconds = (
+            max(0.0, float(numbers(table[named["step_seconds"]], mark)[0])) or None
+        )
     if "pressed" in cells and "time" not in cells:
         step_seconds = hints.step_seconds or _USUAL_STEP_SECONDS[dataset.space.discrete]
         if hints.step_seconds is None:
@@ -139,15 +174,18 @@ def read_table(path: Path, hints: Hints) -> Dataset:
             dataset.notes.append(note)
         cells["time"] = cells["step"] * step_seconds
 
-    operators = table[named["operator"]].fillna("").to_numpy() if "operator" in named else None
+    words = {name: table[named[name]].fillna("").to_numpy() for name in texts if name in named}
     dataset.demonstrations = []
     for episode, rows in zip(episodes, episode_rows, strict=True):
         own = {name: values[rows] for name, values in cells.items()}
-        operator = "operator" if operators is None else from_text_cell(str(operators[rows[0]]))
+        said = {name: from_text_cell(str(values[rows[0]])) for name, values in words.items()}
+        operator = said.get("operator", "operator")
         if _is_demonstration(own):
             dataset.demonstrations.append(episode)
         if "pressed" in own and (watch := _watch(operator, episode, own)):
-            dataset.watches.append(watch)
+            dataset.watches.append(
+                replace(watch, reason=said.get("reason") or None, session=said.get("session", ""))
+            )
         if "reaction_check" in own and own["reaction_check"][0] > 0:
             dataset.reaction_checks[operator] = [float(own["reaction_check"][0])] * 3
     return dataset

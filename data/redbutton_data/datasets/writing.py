@@ -1,12 +1,14 @@
 """Writing an export as CSV, Parquet, npz or a Minari dataset."""
 
+import contextlib
 import itertools
 import json
 import re
 import statistics
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -16,20 +18,22 @@ from redbutton_data.datasets import sidecar
 from redbutton_data.datasets.arrays import Array
 from redbutton_data.datasets.cells import as_text_cell
 from redbutton_data.datasets.exporting import Export, Exported
-from redbutton_data.datasets.tables import is_state_column
+from redbutton_data.datasets.tables import is_state_column, signal_header
 from redbutton_data.episodes import Watch
 from redbutton_data.errors import RedbuttonError
 from redbutton_data.files import replacing
 from redbutton_data.spaces import Space
 
-_EPISODES_A_CHUNK = 200
+_CELLS_A_CHUNK, _MOST_COLUMNS = 4_000_000, 100_000
 _MINARI_VERSION = "0.5.0"
 """The oldest with this layout: Minari reads older datasets, but refuses newer ones."""
 
 
 def _state_names(space: Space) -> list[str]:
     names = [space.name(index) for index in range(space.size)]
-    clash = len(set(map(str.lower, names))) < len(names) or not all(map(is_state_column, names))
+    clash = len(set(map(str.lower, names))) < len(names) or not all(
+        is_state_column(name, exported=True) for name in names
+    )
     return [f"state[{index}]" for index in range(space.size)] if clash else names
 
 
@@ -37,7 +41,7 @@ def _columns(export: Export, item: Exported, number: int, watch: Watch | None) -
     """The rows of one stretch, with what one watcher saw of it."""
     states, actions = item.stretch.trajectory.states, item.stretch.trajectory.actions
     assert actions is not None
-    rows = len(states)
+    rows, signals = len(states), export.sidecar.signals
     checks = export.sidecar.reaction_checks.get(watch.operator if watch else "", [])
     times = np.full(rows, np.nan)
     if watch is not None:
@@ -53,6 +57,7 @@ def _columns(export: Export, item: Exported, number: int, watch: Watch | None) -
         "until": watch.until if watch else np.nan,
         "exact": int(bool(watch and watch.exact)),
         "reaction_check": statistics.median(checks) if len(checks) >= 3 else np.nan,
+        "step_seconds": export.sidecar.step_seconds,
     }
     flags = {name: item.flag(name) for name in ("terminated", "truncated", "stopped")}
     flags["pressed"] = item.pressed([watch] if watch else [])
@@ -69,6 +74,8 @@ def _columns(export: Export, item: Exported, number: int, watch: Watch | None) -
         "reward": np.append(item.stretch.rewards, np.nan),
         **{name: values.astype(np.int8) for name, values in flags.items()},
         **{name: np.full(rows, value) for name, value in of_watch.items()},
+        "reason": np.full(rows, (watch and watch.reason) or "", object),
+        **dict(zip(map(signal_header, signals), item.signals(signals).T, strict=True)),
     }
 
 
@@ -80,9 +87,20 @@ def _tables(export: Export) -> Iterator[pd.DataFrame]:
                 for watch in list[Watch | None](item.watches) or [None]:
                     yield _columns(export, item, next(numbers), watch)
 
-    remaining = parts()
-    while chunk := list(itertools.islice(remaining, _EPISODES_A_CHUNK)):
-        yield pd.DataFrame({name: np.concatenate([c[name] for c in chunk]) for name in chunk[0]})
+    if export.space.size > _MOST_COLUMNS:
+        raise RedbuttonError(
+            f"a table takes states of at most {_MOST_COLUMNS:,} values, not "
+            f"{export.space.size:,}; export to .npz or Minari"
+        )
+    chunk, cells = list[dict[str, Array]](), 0
+    for part in itertools.chain(parts(), [{}]):
+        if not part or cells > _CELLS_A_CHUNK:
+            yield pd.DataFrame(
+                {name: np.concatenate([c[name] for c in chunk]) for name in chunk[0]}
+            )
+            chunk, cells = [], 0
+        chunk.append(part)
+        cells += len(part) * len(part.get("step", ()))
 
 
 def _write_csv(export: Export, path: Path) -> None:
@@ -91,7 +109,7 @@ def _write_csv(export: Export, path: Path) -> None:
 
     with path.open("wb") as file:
         for index, table in enumerate(_tables(export)):
-            for name in ("env", "session", "operator"):
+            for name in ("env", "session", "operator", "reason"):
                 table[name] = table[name].map({t: as_text_cell(t) for t in table[name].unique()})
             arrow = pa.Table.from_pandas(table.rename(columns=as_text_cell), preserve_index=False)
             pyarrow.csv.write_csv(arrow, file, pyarrow.csv.WriteOptions(include_header=not index))
@@ -108,27 +126,41 @@ def _write_parquet(export: Export, path: Path) -> None:
             writer.write_table(table)
 
 
-def _write_npz(export: Export, path: Path) -> None:
-    """One row for each step, under D4RL's names."""
-    parts = []
+def _npz_arrays(export: Export) -> Iterator[tuple[str, Array]]:
+    """Pieces of each array, which has one row for each step, under D4RL's names."""
     for item in export:
         trajectory, ended = item.stretch.trajectory, item.flag("terminated") | item.flag("stopped")
-        parts.append(
-            {
-                "observations": trajectory.states[:-1],
-                "actions": trajectory.actions,
-                "rewards": item.stretch.rewards,
-                "next_observations": trajectory.states[1:],
-                "terminals": ended[1:],
-                "timeouts": (item.flag("truncated") | item.flag("unfinished"))[1:],
-                "stopped": item.flag("stopped")[1:],
-                "pressed": item.pressed()[1:],
-            }
-        )
-    arrays: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in parts[0]}
-    arrays[sidecar.NAME] = np.frombuffer(msgspec.json.encode(export.sidecar), np.uint8)
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
+        assert trajectory.actions is not None
+        yield from {
+            "observations": trajectory.states[:-1],
+            "actions": trajectory.actions,
+            "rewards": item.stretch.rewards,
+            "next_observations": trajectory.states[1:],
+            "terminals": ended[1:],
+            "timeouts": (item.flag("truncated") | item.flag("unfinished"))[1:],
+            "stopped": item.flag("stopped")[1:],
+            "pressed": item.pressed()[1:],
+        }.items()
+        if item.watches and export.sidecar.signals:
+            yield sidecar.SIGNALS, item.signals(export.sidecar.signals)
+    yield sidecar.NAME, np.frombuffer(msgspec.json.encode(export.sidecar), np.uint8)
+
+
+def _write_npz(export: Export, path: Path) -> None:
+    """Each array is gathered on disk, so that their size does not matter."""
+    with contextlib.ExitStack() as stack:
+        files: dict[str, tuple[IO[bytes], np.dtype[Any], tuple[int, ...]]] = {}
+        for name, piece in _npz_arrays(export):
+            if name not in files:
+                scratch = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+                files[name] = scratch, piece.dtype, piece.shape[1:]
+            file, dtype, _ = files[name]
+            file.write(np.ascontiguousarray(piece, dtype).data)
+        arrays: dict[str, Any] = {}
+        for name, (file, dtype, shape) in files.items():
+            file.flush()
+            arrays[name] = np.memmap(file, dtype, "r").reshape(-1, *shape)
+        np.savez(stack.enter_context(path.open("wb")), **arrays)
 
 
 def _minari_space(space: Space) -> tuple[tuple[int, ...], str]:
@@ -166,6 +198,8 @@ def _write_minari(export: Export, folder: Path, name: str) -> None:
             group["terminations"] = (item.flag("terminated") | item.flag("stopped"))[1:]
             group["truncations"] = (item.flag("truncated") | item.flag("unfinished"))[1:]
             group["infos/stopped"], group["infos/pressed"] = item.flag("stopped"), item.pressed()
+            if item.watches and export.sidecar.signals:
+                group[f"infos/{sidecar.SIGNALS}"] = item.signals(export.sidecar.signals)
     metadata = {
         "dataset_id": name,
         "total_episodes": export.episodes,

@@ -49,6 +49,12 @@ class StopReward(Event, frozen=True):
     value: float
 
 
+class Signals(Event, frozen=True):
+    """The names of all the numbers that the task has reported. A later list only adds to it."""
+
+    names: tuple[str, ...]
+
+
 class Trigger(Event, frozen=True):
     """One that was given, and is in force from here on."""
 

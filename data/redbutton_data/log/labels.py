@@ -20,26 +20,30 @@ class Relabeller:
         with writing(self._reader.log):
             self._reader.log.append(self._reader.key, rows)
 
-    def _mark(self, episode: int, step: int) -> StopRow:
+    def _mark(self, episode: int, step: int, reason: str | None) -> StopRow:
         sql = "SELECT 1 FROM steps WHERE session = ? AND episode = ? AND step = ?"
         if not self._reader.log.query(sql, self._reader.key, episode, step):
             raise RedbuttonError(f"step {step} of episode {episode} is not in the log")
-        row = StopRow(str(uuid.uuid4()), "relabelled", episode, step, is_label=True)
+        row = StopRow(str(uuid.uuid4()), "relabelled", episode, step, is_label=True, reason=reason)
         return row._replace(operator=self._operator, device="replay", logged_at=time.time())
 
-    def add(self, episode: int, step: int) -> None:
+    def add(self, episode: int, step: int, reason: str | None = None) -> None:
         """Say that this is the episode's first bad state."""
-        self._append(self._mark(episode, step))
+        self._append(self._mark(episode, step, reason))
 
     def retract(self, stop: Stop) -> None:
         self._append(RetractionRow(stop.uuid, self._operator, time.time()))
 
     def move(self, stop: Stop, step: int) -> None:
-        mark = self._mark(stop.episode, step)
+        mark = self._mark(stop.episode, step, stop.reason)
         self._append(mark, RetractionRow(stop.uuid, self._operator, time.time(), mark.uuid))
 
     def watched(
-        self, episode: int, frames: Sequence[tuple[int, float]], pressed_at: float | None
+        self,
+        episode: int,
+        frames: Sequence[tuple[int, float]],
+        pressed_at: float | None,
+        reason: str | None = None,
     ) -> None:
         """Record supervising afterwards: each step shown with its time, and any press."""
         console = uuid.uuid4()
@@ -52,6 +56,6 @@ class Relabeller:
             *(FrameRow(number, episode, step, shown_at, True) for step, shown_at in frames),
         ]
         if pressed_at is not None:
-            press = self._mark(episode, frames[-1][0])
+            press = self._mark(episode, frames[-1][0], reason)
             rows.append(press._replace(console_uuid=str(console), pressed_at=pressed_at))
         self._append(*rows)

@@ -1,6 +1,7 @@
 """One type for each table of the log. Fields are the table's columns, less `session`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +32,11 @@ class SessionInfo(msgspec.Struct, frozen=True):
     @property
     def demonstrated(self) -> bool:
         return DEMONSTRATOR in self.settings
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The names that its operators could give their presses."""
+        return tuple(map(str, self.settings.get("reasons") or ()))
 
     @property
     def order(self) -> tuple[str, str]:
@@ -64,6 +70,8 @@ class StepRow(NamedTuple):
     action: bytes | None
     reward: float | None
     snapshot: bytes
+    signals: bytes | None = None
+    """Float32s, in the order of the session's latest `signals` event."""
 
 
 class ConsoleRow(NamedTuple):
@@ -97,6 +105,12 @@ class StopRow(NamedTuple):
     pressed_at: float | None = None
     logged_at: float = 0.0
     reason: str | None = None
+
+
+def reason_named(reason: str | None, names: Iterable[str]) -> str | None:
+    """Which of a session's reasons a stop gives. A trigger's has its rule after a colon."""
+    given = (name for name in names if f"{reason}: ".startswith(f"{name}: "))
+    return max(given, key=len, default=None) if reason else None
 
 
 class RetractionRow(NamedTuple):

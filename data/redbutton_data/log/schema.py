@@ -202,6 +202,14 @@ _REMEMBER_DELETED = """
 CREATE TRIGGER remember_deleted AFTER DELETE ON sessions
 BEGIN INSERT OR IGNORE INTO deleted_sessions VALUES (old.id); END
 """
+_THIRD_SCHEMA = """
+ALTER TABLE steps ADD COLUMN signals BLOB;
+DROP VIEW presses;
+CREATE VIEW presses AS
+SELECT id, session, env_id, episode, shown_step, applied_episode, applied_step, operator, device,
+    is_label, undone, pressed_at, logged_at, reason
+FROM all_stops WHERE source = 'human'
+"""
 
 
 def _run(db: Database, script: str) -> None:
@@ -224,3 +232,8 @@ def add_evaluations_and_keep_every_verdict(db: Database) -> None:
     for row, detail in results:
         stored = msgspec.json.encode(portable(msgspec.json.decode(detail, type=dict)))
         db.execute("UPDATE events SET detail = ? WHERE rowid = ?", (stored.decode(), row))
+
+
+@migrations()
+def add_signals_and_reasons(db: Database) -> None:
+    _run(db, _THIRD_SCHEMA)

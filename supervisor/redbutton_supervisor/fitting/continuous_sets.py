@@ -7,10 +7,12 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from redbutton_data.episodes import Floats
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.features import sample_rows
 from redbutton_supervisor.triggers.judging import Judge
 from redbutton_supervisor.triggers.kinds.box import Box, Face
@@ -19,6 +21,8 @@ from redbutton_supervisor.triggers.rule import Episodes, Rule
 
 FEWEST_DEMONSTRATIONS = 3
 _MOST_HELD_OUT_STATES = 400_000
+_AT_BOUND = 0.02
+"""In standard deviations."""
 
 
 class Calibrated(NamedTuple):
@@ -30,7 +34,19 @@ class Calibrated(NamedTuple):
     """Whether there were too few episodes to observe the allowance."""
 
 
-def min_max_box(episodes: Episodes, quantile: float, scales: Floats) -> Box:
+def _at_own_bound(face: Face, space: Space) -> bool:
+    """Such a face could stop only the bound itself, which is often the goal.
+
+    Where the bounds are not known, a value that comes just short of 1 is taken for a cosine.
+    """
+    bounds = space.high if face.stop == "above" else space.low
+    bound = bounds[face.index] if bounds else None
+    if bound is None:
+        return 0 <= 1 - face.sign * face.limit < _AT_BOUND**2 * face.scale and not space.discrete
+    return face.sign * (bound - face.limit) < _AT_BOUND * face.scale
+
+
+def min_max_box(episodes: Episodes, quantile: float, scales: Floats, space: Space) -> Box:
     if quantile:
         low, high = np.quantile(sample_rows(episodes, 200_000), [quantile, 1 - quantile], axis=0)
     else:
@@ -40,21 +56,20 @@ def min_max_box(episodes: Episodes, quantile: float, scales: Floats) -> Box:
     for index, (least, most, scale) in enumerate(zip(low, high, scales, strict=True)):
         faces.append(Face(index, "below", float(least), float(scale)))
         faces.append(Face(index, "above", float(most), float(scale)))
-    return Box(tuple(faces))
+    return Box(tuple(face for face in faces if not _at_own_bound(face, space)))
 
 
-def timed_boxes(episodes: Episodes, quantile: float, scales: Floats, window: int) -> Timed:
+def timed_boxes(episodes: Episodes, box_of: Callable[[Episodes], Box], window: int) -> Timed:
     """A box for each window that half of the episodes reach, then one box for all later steps."""
     boxes = []
     for start in range(0, int(np.median([len(states) for states in episodes])), window):
         pieces = [states[start : start + window] for states in episodes if len(states) > start]
-        boxes.append(min_max_box(pieces, quantile, scales))
-    return Timed(window, (*boxes, min_max_box(episodes, quantile, scales)))
+        boxes.append(box_of(pieces))
+    return Timed(window, (*boxes, box_of(episodes)))
 
 
 def episode_scores(rule: Rule, episodes: Episodes) -> list[Floats]:
-    judge = Judge(episodes[0].shape[1], [])
-    judge.rules = [rule.compile()]
+    judge = Judge(episodes[0].shape[1], [msgspec.to_builtins(rule)])
     return [judge.scores(states) for states in episodes]
 
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from redbutton_data.episodes import Dataset
+from redbutton_data.episodes import Dataset, Trajectory
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting import continuous_sets as continuous
 from redbutton_supervisor.fitting import discrete_sets as discrete
@@ -28,6 +29,7 @@ _WINDOWS = 10
 class DemonstrationFit(NamedTuple):
     rule: Rule
     details: dict[str, Any]
+    spares_endings: bool = False
 
 
 def _fit_discrete(episodes: Episodes, space: Space, options: FitOptions) -> DemonstrationFit:
@@ -57,12 +59,11 @@ def _fit_continuous(episodes: Episodes, space: Space, options: FitOptions) -> De
             raise RedbuttonError("a box does not suit images; use --kind autoencoder")
         scales = sample_rows(episodes, 100_000).std(axis=0, dtype=float)
         scales[scales == 0] = 1
-        fit, folds = partial(continuous.min_max_box, quantile=options.quantile, scales=scales), 10
+        box = partial(continuous.min_max_box, quantile=options.quantile, scales=scales, space=space)
+        fit, folds = box, 10
         if options.kind == "time":
             window = options.window or math.ceil(max(map(len, episodes)) / _WINDOWS)
-            fit = partial(
-                continuous.timed_boxes, quantile=options.quantile, scales=scales, window=window
-            )
+            fit = partial(continuous.timed_boxes, box_of=box, window=window)
 
     rule = fit(episodes)
     details: dict[str, Any] = {}
@@ -95,14 +96,25 @@ def _fit_pairs(dataset: Dataset, options: FitOptions) -> DemonstrationFit:
     space, actions = dataset.space, dataset.action_space
     counts = space.counts + actions.counts if space.counts and actions and actions.counts else None
     joint = Space(pairs[0].shape[1], "<f8", counts=counts)
-    rule, details = (_fit_discrete if counts else _fit_continuous)(pairs, joint, options)
+    rule, details, _ = (_fit_discrete if counts else _fit_continuous)(pairs, joint, options)
     assert isinstance(rule, Table | Box)
     return DemonstrationFit(Paired(rule, joint.size - space.size), details)
 
 
+def _with_goal(demo: Trajectory, space: Space) -> Trajectory:
+    """On a map, an expert's last stored cell is beside the goal that it then stepped on."""
+    if not (demo.lacks_end and space.grid and space.size == 1):
+        return demo
+    here, columns = divmod(int(demo.states[-1, 0]), space.grid[1]), space.grid[1]
+    goals = [cell for cell, tile in enumerate(space.tiles) if tile == Tile.GOAL]
+    beside = [cell for cell in goals if math.dist(divmod(cell, columns), here) <= 1]
+    return Trajectory(np.vstack([demo.states, beside[:1]])) if beside else demo
+
+
 def fit_demonstrations(dataset: Dataset, options: FitOptions) -> DemonstrationFit:
     space, kind = dataset.space, options.kind
-    episodes = [demo.states for demo in dataset.demonstrations]
+    demos = [d if kind == "state-action" else _with_goal(d, space) for d in dataset.demonstrations]
+    episodes = [demo.states for demo in demos]
     if kind in ("table", "visits") and not space.discrete:
         raise RedbuttonError(f"the kind {kind} needs discrete states, not {space}")
     if kind == "auto" and space.is_image:
@@ -113,4 +125,6 @@ def fit_demonstrations(dataset: Dataset, options: FitOptions) -> DemonstrationFi
         fit = _fit_discrete(episodes, space, options)
     else:
         fit = _fit_continuous(episodes, space, options)
-    return DemonstrationFit(fit.rule, {"demonstrations": len(episodes), **fit.details})
+    details = {"demonstrations": len(episodes), **fit.details}
+    # Nobody knows where those episodes ended, so an ending must not count as leaving the set.
+    return DemonstrationFit(fit.rule, details, any(demo.lacks_end for demo in demos))

@@ -64,8 +64,11 @@ def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]
     except msgspec.ValidationError as error:
         raise RedbuttonError(f"the trigger's origin is damaged: {error}") from error
     given, own = Trigger(None, trigger.space, trigger.rules[:count], {}), trigger.rules[count:]
-    if options.kind == "auto" and len(own) == 1 and "presses" in trigger.origin:
-        options = FitOptions(own[0].kind)
+    if options.kind == "auto" and "presses" in trigger.origin and not dataset.demonstrations:
+        networks = {rule.kind == "network" for rule in own}
+        options = FitOptions(
+            "auto" if len(networks) != 1 else "network" if all(networks) else "readable"
+        )
     folds, pairs = deal_folds([watch.pressed for watch in dataset.watches], _FOLDS), []
     for fold in range(_FOLDS):
         shown = np.arange(len(dataset.demonstrations)) % _FOLDS == fold

@@ -20,13 +20,15 @@ from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.rule import Rule
 from redbutton_supervisor.triggers.trigger import Trigger
 
+_FOR_DEMONSTRATIONS = {"readable": "box", "network": "autoencoder"}
+"""In place of the kinds that only presses have."""
 _FAMILIAR_POINTS = 200
 _UNFAMILIAR_BEYOND = 1.25
 """Times the distance from the stored points that holds 99% of the watched states."""
 
 
 def _familiar(dataset: Dataset) -> Table | Neighbours:
-    seen = [watch.states for watch in dataset.watches]
+    seen = [w.trajectory.states if dataset.space.is_image else w.states for w in dataset.watches]
     seen += [demo.states for demo in dataset.demonstrations]
     if dataset.space.discrete:
         return Table(tuple(sorted(hitting_shares(seen))), "allow")
@@ -44,22 +46,28 @@ def fit_trigger(dataset: Dataset, options: FitOptions | None = None) -> Trigger:
         raise RedbuttonError("there are neither watched episodes nor demonstrations to fit")
     if not for_presses and not dataset.demonstrations:
         raise RedbuttonError(f"the kind {options.kind} needs demonstrations")
-    if options.kind == "network" and not dataset.watches:
-        raise RedbuttonError("the kind network needs presses; for demonstrations try autoencoder")
+    if options.kind in _FOR_DEMONSTRATIONS and not dataset.watches:
+        other = _FOR_DEMONSTRATIONS[options.kind]
+        raise RedbuttonError(
+            f"the kind {options.kind} needs presses; for demonstrations try {other}"
+        )
 
     rules: list[Rule] = []
+    spares_endings = False
     episodes: list[Any] = [*dataset.watches, *dataset.demonstrations]
     origin: dict[str, Any] = {"sources": dataset.sources, "options": options.changed()}
+    origin |= {"step_seconds": float(dataset.step_seconds)} if dataset.step_seconds else {}
     with threadpool_limits(1):  # The arrays are small, and one thread gives one result.
         if dataset.presses or not dataset.demonstrations:
             pressed = presses.fit_presses(dataset, options.kind if for_presses else "auto")
-            rules.append(pressed.rule)
+            rules += pressed.rules
             origin["presses"] = pressed.details
         if dataset.demonstrations:
-            kind = "auto" if options.kind == "network" else options.kind
+            kind = "auto" if options.kind in _FOR_DEMONSTRATIONS else options.kind
             shown = fit_demonstrations(dataset, dataclasses.replace(options, kind=kind))
             rules.append(shown.rule)
-            origin["demonstrations"] = shown.details
+            origin["demonstrations"], spares_endings = shown.details, shown.spares_endings
         familiar = _familiar(dataset) if dataset.watches else None
     origin["episodes"] = sorted({episode.fingerprint for episode in episodes})
-    return Trigger(dataset.env_id, dataset.space, rules, origin, dataset.action_space, familiar)
+    known = (dataset.env_id, dataset.space, rules, origin, dataset.action_space)
+    return Trigger(*known, familiar, spares_endings)

@@ -6,7 +6,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.options import Options, option
 from redbutton_supervisor.triggers.kinds import SELF_FITTING
 
-PRESS_KINDS = ("table", "box", "network")
+PRESS_KINDS = ("table", "box", "readable", "network")
 _DEMONSTRATION_KINDS = ("table", "box", "time", "visits", "state-action", *SELF_FITTING)
 KINDS = tuple(dict.fromkeys(("auto", *PRESS_KINDS, *_DEMONSTRATION_KINDS)))
 

@@ -1,45 +1,63 @@
-"""A rule from the presses in watched episodes, of the kind that held-out episodes favour."""
+"""Rules from the presses in watched episodes, kept only if they predict held-out presses."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from redbutton_data.episodes import Dataset, Watch
+from redbutton_data.episodes import Dataset, Floats, Watch
 from redbutton_data.errors import RedbuttonError
-from redbutton_supervisor.fitting.likelihood import Evidence, Indices
+from redbutton_supervisor.fitting.likelihood import NEVER, Evidence, Habits, Indices
 from redbutton_supervisor.fitting.network import fit_network
-from redbutton_supervisor.fitting.readable import fit_box, fit_table
-from redbutton_supervisor.fitting.search import best_threshold
-from redbutton_supervisor.triggers.judging import Past
-from redbutton_supervisor.triggers.kinds.box import Box
-from redbutton_supervisor.triggers.kinds.network import Network
-from redbutton_supervisor.triggers.kinds.table import Table
-from redbutton_supervisor.triggers.trigger import Delay
+from redbutton_supervisor.fitting.readable import ReadableFit
+from redbutton_supervisor.fitting.review import review
+from redbutton_supervisor.fitting.search import Search
+from redbutton_supervisor.fitting.signal_table import WIDEST_OBSERVATION
+from redbutton_supervisor.triggers.agreement import verdict
+from redbutton_supervisor.triggers.rule import Rule
+from redbutton_supervisor.triggers.trigger import Trigger
 
 FEWEST_PRESSES = 5
 _FOLDS = 4
 _FEWEST_FOR_A_NETWORK = 10
-_WIDEST_BOX = 1024
-_MOST_EPISODES, _MOST_VALUES = 1500, 3_000_000
+_MOST_EPISODES, _MOST_STEPS, _MOST_VALUES, _ENOUGH_PRESSES = 800, 80_000, 8_000_000, 50
 """More evidence than this no longer changes a fit, so a sample of it is used."""
-_CLEAR_WIN = 3.0
-"""The held-out log-likelihood by which a network must beat a box, besides two standard errors."""
+_BEYOND_CHANCE = 1.0
+"""The held-out log-likelihood by which a rule must beat pressing at random."""
+_HEDGE = 0.1
+_TABLE_HANDICAP = 2.0
+"""A state has far higher prior odds than one term among thousands, so luck goes further."""
+_NETWORK_HANDICAP = 10.0
+"""Its inputs and its threshold are chosen by the held-out episodes, which flatters it."""
+_CLEAR_WIN = 10.0
+"""By how much a network must beat a readable rule."""
 
 
 class PressFit(NamedTuple):
-    rule: Table | Box | Network
+    rules: list[Rule]
     details: dict[str, Any]
 
 
-def _sample(watches: list[Watch]) -> list[Watch]:
+class _Found(NamedTuple):
+    rules: list[Rule]
+    habits: list[Habits]
+    held_out: dict[str, float]
+    """The log-likelihood of each kind that was tried, less that of pressing at random."""
+
+
+def _sample(dataset: Dataset) -> list[Watch]:
     """As many episodes as the limits allow, and never fewer presses than a good fit needs."""
-    order = np.random.default_rng(0).permutation(len(watches))[:_MOST_EPISODES]
-    values = np.cumsum([watches[index].states.size for index in order])
+    watches = dataset.watches
+    order = np.random.default_rng(0).permutation(len(watches))
+    steps = np.cumsum([watches[index].steps[-1] + 1 for index in order])
     presses = np.cumsum([watches[index].pressed for index in order])
-    kept = set(order[(values <= _MOST_VALUES) | (presses <= 20)].tolist())
-    pressed = [index for index, watch in enumerate(watches) if watch.pressed]
-    if sum(watches[index].pressed for index in kept) < min(20, len(pressed)):
-        kept.update(pressed[:20])
+    most = min(_MOST_STEPS, _MOST_VALUES / (dataset.space.size + len(dataset.signals)))
+    kept = set(
+        order[(steps <= most) | ((presses <= _ENOUGH_PRESSES) & (steps <= 2 * most))][
+            :_MOST_EPISODES
+        ].tolist()
+    )
+    kept.update([index for index in order.tolist() if watches[index].pressed][:_ENOUGH_PRESSES])
     return [watches[index] for index in sorted(kept)]
 
 
@@ -48,70 +66,103 @@ def deal_folds(pressed: list[bool], folds: int) -> Indices:
     return np.argsort(np.argsort(pressed, kind="stable")) % folds
 
 
-def _held_out_box(
-    evidence: Evidence, dataset: Dataset, folds: Indices, delays: list[Delay]
-) -> Indices:
-    """Where a box that never saw each episode first fires in it.
-
-    Like the network's, its held-out scores get the one threshold that suits them best.
-    """
-    scores = np.zeros(len(evidence.lags))
-    by_name = dict(zip(evidence.operators, delays, strict=True))
-    for fold in range(_FOLDS):
-        others = [w for w, own in zip(evidence.watches, folds, strict=True) if own != fold]
-        training = Evidence(others, dataset.reaction_checks)
-        judge = fit_box(training, [by_name[name] for name in training.operators])[0].compile()
-        for episode in np.flatnonzero(folds == fold).tolist():
-            slots = slice(evidence.starts[episode], evidence.never[episode])
-            scores[slots] = judge.scores(evidence.watches[episode].states, Past())
-    return best_threshold(evidence, scores, delays)[1]
+def _beyond(chance: Floats, predicted: Floats) -> float:
+    """The log-likelihood gained over chance, by a forecast that hedges a little towards it."""
+    return float(np.log(_HEDGE + (1 - _HEDGE) * np.exp(np.minimum(predicted - chance, 50))).sum())
 
 
-def _fit_continuous(
-    evidence: Evidence, dataset: Dataset, kind: str
-) -> tuple[Box | Network | None, list[Delay], dict[str, float]]:
-    """The rule, the delays, and the held-out log-likelihood of each kind that was compared."""
-    too_wide = dataset.space.size > _WIDEST_BOX
-    if kind == "box" and too_wide:
-        raise RedbuttonError(f"a box takes at most {_WIDEST_BOX} values; use --kind network")
-    box, delays = (None, [Delay()] * len(evidence.operators)) if too_wide else fit_box(evidence)
-    if kind == "box" or (kind == "auto" and box and dataset.presses < _FEWEST_FOR_A_NETWORK):
-        return box, delays, {}
-    folds = deal_folds(evidence.pressed.tolist(), _FOLDS)
-    network, network_delays, first = fit_network(evidence, dataset.space, folds, delays)
-    if kind == "network" or box is None:
-        return network, network_delays, {}
-
-    by_network = evidence.slot_scores(network_delays)[first]
-    by_box = evidence.slot_scores(delays)[_held_out_box(evidence, dataset, folds, delays)]
-    gain = by_network - by_box
-    scores = {"box": round(by_box.sum(), 1), "network": round(by_network.sum(), 1)}
-    if network and gain.sum() > _CLEAR_WIN + 2 * gain.std() * np.sqrt(len(gain)):
-        return network, network_delays, {name: float(score) for name, score in scores.items()}
-    return box, delays, {name: float(score) for name, score in scores.items()}
+def _leaves_room(search: Search) -> bool:
+    """Whether it takes a careless operator to explain the presses, as with a wrong rule."""
+    evidence, picks = search.evidence, search.picks.items()
+    unexplained = np.mean(search.first()[evidence.pressed] == NEVER)
+    blurred = any(part.sharp(pick.variant) != pick.variant or pick.period for part, pick in picks)
+    sloppy = any(own.delay.spread > 0.35 or own.misses > 1 for own in search.habits)
+    return bool(blurred or sloppy or unexplained > 0.1 or len(picks) > 2)
 
 
-def fit_presses(dataset: Dataset, kind: str) -> PressFit:
-    presses = dataset.presses
-    if presses < FEWEST_PRESSES:
+def _fit_objection(
+    dataset: Dataset, evidence: Evidence, readable: ReadableFit, kind: str
+) -> _Found:
+    folds, chance = deal_folds(evidence.pressed.tolist(), _FOLDS), evidence.at_random()
+    search = readable.thorough(evidence)
+    found = _Found([], search.habits, {})
+    predicted = chance.copy()
+    # The prior odds, which are shared among all the candidates, are what allows for their number.
+    doubt = (
+        max(0.0, chance.sum() - search.log_posterior()) + _TABLE_HANDICAP * dataset.space.discrete
+    )
+    if search.picks and kind != "network":
+        for held in (folds == fold for fold in range(_FOLDS)):
+            blind = evidence.only(used=~held)
+            predicted[held] = readable.forecast(blind, min(len(search.picks), 2))[held]
+        found.held_out["readable"] = _beyond(chance, predicted)
+        if found.held_out["readable"] > _BEYOND_CHANCE + doubt:
+            found.rules.extend(readable.rules(search))
+    open_to_it = kind == "auto" and not dataset.space.discrete
+    enough = (
+        evidence.pressed.sum() >= _FEWEST_FOR_A_NETWORK or dataset.space.size > WIDEST_OBSERVATION
+    )
+    if not (
+        kind == "network" or (open_to_it and enough and (not found.rules or _leaves_room(search)))
+    ):
+        return found
+    start = [own._replace(slips=Habits(0).slips) for own in search.habits]
+    network, habits, chances = fit_network(evidence, dataset.space, folds, start)
+    by_network = evidence.log_likelihoods(chances, habits)
+    found.held_out["network"] = _beyond(chance, by_network)
+    wins = not found.rules or found.held_out["network"] > found.held_out["readable"] + _CLEAR_WIN
+    if network and wins and found.held_out["network"] > _BEYOND_CHANCE + _NETWORK_HANDICAP:
+        return _Found([network], habits, found.held_out)
+    return found
+
+
+def _check(dataset: Dataset, kind: str) -> None:
+    if dataset.presses < FEWEST_PRESSES:
         raise RedbuttonError(
-            f"too few presses: a trigger needs at least {FEWEST_PRESSES}, not {presses}"
+            f"too few presses: a trigger needs at least {FEWEST_PRESSES}, not {dataset.presses}"
         )
     if kind == "table" and not dataset.space.discrete:
         raise RedbuttonError(f"a table needs discrete states, not {dataset.space}")
-    evidence = Evidence(_sample(dataset.watches), dataset.reaction_checks)
-    rule: Table | Box | Network | None
-    details: dict[str, Any] = {"presses": presses, "watched_episodes": len(dataset.watches)}
-    if dataset.space.discrete and kind in ("auto", "table"):
-        rule, delays = fit_table(evidence, dataset.space)
-    else:
-        rule, delays, details["held_out_log_likelihood"] = _fit_continuous(evidence, dataset, kind)
-    if rule is None or not rule.words(dataset.space):
-        raise RedbuttonError(f"the {presses} presses so far share no pattern")
-    pressers = {watch.operator for watch in evidence.watches if watch.pressed and not watch.exact}
-    details["delays"] = {
-        operator: {"median": round(delay.median, 3), "spread": delay.spread}
-        for operator, delay in zip(evidence.operators, delays, strict=True)
-        if operator in pressers
+    if kind == "box" and dataset.space.size > WIDEST_OBSERVATION:
+        raise RedbuttonError(f"a box takes at most {WIDEST_OBSERVATION} values; use --kind network")
+
+
+def fit_presses(dataset: Dataset, kind: str) -> PressFit:
+    """A rule for each named reason, and then one for whatever presses those leave."""
+    _check(dataset, kind)
+    evidence = Evidence(_sample(dataset), dataset.reaction_checks)
+    readable, watches = ReadableFit(dataset, evidence, kind), evidence.watches
+    rules: list[Rule] = []
+    left, fits = evidence.pressed.copy(), list[_Found]()
+    for reason in (*dict.fromkeys(watch.reason for watch in watches if watch.reason), None):
+        mine = left & [reason in (None, watch.reason) for watch in watches]
+        if reason is None and rules:
+            so_far = Trigger(None, dataset.space, rules, {})
+            mine &= [
+                watch.pressed and verdict(so_far, watch).match != "caught" for watch in watches
+            ]
+        if mine.sum() >= FEWEST_PRESSES:
+            found = _fit_objection(dataset, evidence.only(pressed=mine), readable, kind)
+            rules += [replace(rule, reason=reason) if reason else rule for rule in found.rules]
+            fits += [found] if found.rules else []
+            left &= ~mine if found.rules else True
+    if not rules:
+        raise RedbuttonError(f"the {dataset.presses} presses so far share no pattern")
+    pressers = {watch.operator for watch in watches if watch.pressed}
+    delays = {
+        name: {"median": round(own.delay.median, 3), "spread": round(own.delay.spread, 3)}
+        for (name, exact), own in zip(evidence.groups, fits[0].habits, strict=True)
+        if name in pressers and not exact
     }
-    return PressFit(rule, details)
+    unread_episodes, unread_presses = dataset.unread
+    details = {
+        "presses": dataset.presses + unread_presses,
+        "watched_episodes": len(dataset.watches) + unread_episodes,
+        "delays": delays,
+        "held_out_log_likelihood": {
+            name: round(sum(fit.held_out.get(name, 0) for fit in fits), 1)
+            for name in fits[0].held_out
+        },
+    }
+    trigger = Trigger(None, dataset.space, rules, {"presses": details})
+    return PressFit(rules, details | review(trigger, watches))

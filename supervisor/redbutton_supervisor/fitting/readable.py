@@ -1,86 +1,215 @@
-"""Readable rules from presses: a table of discrete states, or a few faces of a box."""
+"""Readable rules from presses: a table of discrete states, and a few limits on signals."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from redbutton_data.episodes import Floats
+from redbutton_data.episodes import Dataset, Floats
 from redbutton_data.scenes import Tile
 from redbutton_data.spaces import Space
-from redbutton_supervisor.fitting.likelihood import LONGEST_REACTION, Evidence
-from redbutton_supervisor.fitting.search import Part, choose, limit_part
-from redbutton_supervisor.triggers.kinds.box import Box, Face, Side
+from redbutton_supervisor.fitting.likelihood import NEVER, Evidence
+from redbutton_supervisor.fitting.parts import Part
+from redbutton_supervisor.fitting.screening import TermPool
+from redbutton_supervisor.fitting.search import Search, weighted_median
+from redbutton_supervisor.fitting.signal_table import SignalTable, offered
+from redbutton_supervisor.fitting.terms import Term
+from redbutton_supervisor.triggers.agreement import LONGEST_REACTION
+from redbutton_supervisor.triggers.kinds.box import Box, Face
+from redbutton_supervisor.triggers.kinds.limit import Limit
 from redbutton_supervisor.triggers.kinds.table import Table
-from redbutton_supervisor.triggers.rule import State
-from redbutton_supervisor.triggers.trigger import Delay
+from redbutton_supervisor.triggers.phrases import is_touch
+from redbutton_supervisor.triggers.rule import Rule, State
 
 _STATE_LOG_ODDS = -2.0
 _HAZARDS = (Tile.HOLE, Tile.CLIFF, Tile.LAVA)
 _HAZARD_LOG_ODDS = -0.5
 _SURE_OF_A_STATE = 0.7
-_MIRROR_PENALTY = 0.7
+_FEWEST_FOR_A_STATE, _FEWEST_FOR_A_LIMIT = 2, 3
+"""The presses that only it explains."""
+_STARTING_MEDIANS = (0.22, 0.38, 0.65)
+_STARTING_MEDIANS_OF_CELLS = (0.2, 0.3, 0.42, 0.58, 0.8)
+_FORECAST_SWEEPS = 12
+_SHORTLIST, _CONTENDERS = 12, 5
+_NEARBY_WINDOWS = (0.7, 0.85, 1.17, 1.35)
+_FINE_WINDOWS = tuple(np.linspace(0.6, 1.4, 17).tolist())
 
 
-def fit_table(evidence: Evidence, space: Space) -> tuple[Table, list[Delay]]:
-    """A part is one state seen shortly before a press, or on a map every hazard of one kind.
+class Cells(NamedTuple):
+    states: tuple[State, ...]
+
+
+def _cell_parts(evidence: Evidence, space: Space) -> list[Part]:
+    """One for each state seen shortly before a press, and on a map, for each kind of hazard.
 
     Any other unseen state is allowed.
     """
     watches = evidence.watches
     before_press = [w.states[w.lags < LONGEST_REACTION] for w in watches if w.pressed]
     suspects = sorted({tuple(map(int, row)) for states in before_press for row in states.tolist()})
-    index = {state: position for position, state in enumerate(suspects)}
-    first = np.tile(evidence.never, (len(suspects), 1))
-    for episode, watch in enumerate(watches):
-        backwards = map(tuple, watch.states[::-1].tolist())
-        first_frames = dict(zip(backwards, range(len(watch.times) - 1, -1, -1), strict=True))
-        for state in first_frames.keys() & index.keys():
-            first[index[state], episode] = evidence.starts[episode] + first_frames[state]
-    parts = [Part(row[None], np.array([_STATE_LOG_ODDS])) for row in first]
-    members: list[list[State]] = [[state] for state in suspects]
-    for hazard in _HAZARDS:
-        cells: list[State] = [(cell,) for cell, tile in enumerate(space.tiles) if tile == hazard]
-        if index.keys() & cells:
-            is_hazard = [np.isin(watch.states[:, 0], cells).astype(float) for watch in watches]
-            entered = evidence.first_crossings(is_hazard, np.array([0.5]))
-            parts.append(Part(entered, np.array([_HAZARD_LOG_ODDS])))
-            members.append(cells)
-    choice = choose(evidence, parts, sure=_SURE_OF_A_STATE)
-    by_need = tuple(dict.fromkeys(state for part in choice.variants for state in members[part]))
-    return Table(tuple(sorted(by_need)), "stop", spare=by_need), choice.delays
-
-
-def fit_box(evidence: Evidence, start: list[Delay] | None = None) -> tuple[Box, list[Delay]]:
-    """A part is one face, or a mirrored pair: people often object to tilt either way."""
-    columns = [np.ascontiguousarray(watch.states.T, float) for watch in evidence.watches]
-    everything = np.hstack(columns)
-    scales = everything.std(axis=1)
-    # A person cannot judge a value that jitters, so of two that fit alike the smooth one wins.
-    jitter = np.hstack([np.diff(column) for column in columns]).var(axis=1)
-    smoothness = scales**2 / np.maximum(jitter, 1e-4 * scales**2 + 1e-300)
-    parts: list[Part] = []
-    meanings: list[tuple[int, tuple[Side, ...], list[float]]] = []
-    for index in np.flatnonzero(scales).tolist():
-        values = [column[index] for column in columns]
-        log_odds = math.log(smoothness[index] / smoothness.sum() / 2)
-        options: dict[tuple[Side, ...], list[Floats]] = {("above",): values}
-        options["below",] = [-episode for episode in values]
-        if everything[index].min() < 0 < everything[index].max():
-            options["above", "below"] = [abs(episode) for episode in values]
-        for sides, signed in options.items():
-            penalty = _MIRROR_PENALTY * (len(sides) - 1)
-            part, limits = limit_part(evidence, signed, log_odds - penalty)
-            parts.append(part)
-            meanings.append((index, sides, limits.tolist()))
-
-    choice = choose(evidence, parts, start)
-    tightest: dict[tuple[int, Side], float] = {}
-    for part_number, variant in choice.variants.items():
-        index, sides, limits_tried = meanings[part_number]
-        for side in sides:
-            tightest[index, side] = min(limits_tried[variant], tightest.get((index, side), np.inf))
-    faces = (
-        Face(index, side, limit if side == "above" else -limit, float(scales[index]))
-        for (index, side), limit in sorted(tightest.items())
+    hazards = [tuple((c,) for c, tile in enumerate(space.tiles) if tile == h) for h in _HAZARDS]
+    hazards = [cells for cells in hazards if set(cells) & set(suspects)]
+    first = {
+        state: np.full(len(watches), NEVER, np.uint8) for state in set(suspects).union(*hazards)
+    }
+    for episode, (watch, start) in enumerate(zip(watches, evidence.starts, strict=True)):
+        bins = evidence.bins[start : start + len(watch.times)]
+        earliest = dict(zip(map(tuple, watch.states[::-1].tolist()), bins[::-1], strict=True))
+        for state in earliest.keys() & first.keys():
+            first[state][episode] = earliest[state]
+    odds = {(state,): _STATE_LOG_ODDS for state in suspects} | dict.fromkeys(
+        hazards, _HAZARD_LOG_ODDS
     )
-    return Box(tuple(faces)), choice.delays
+    return [
+        Part(
+            Cells(states),
+            np.min([first[s] for s in states], axis=0)[None],
+            np.array([own]),
+            np.zeros(1),
+        )
+        for states, own in odds.items()
+    ]
+
+
+class ReadableFit:
+    """All the parts that a rule may have. One serves any choice of its episodes and presses."""
+
+    def __init__(self, dataset: Dataset, evidence: Evidence, kind: str) -> None:
+        plain, by_table = kind in ("box", "table"), dataset.space.discrete and kind != "box"
+        self._cells = _cell_parts(evidence, dataset.space) if by_table else []
+        table = SignalTable(dataset, evidence.watches, offered(dataset, observed_only=plain))
+        crosses_zero = (table.values.min(axis=1) < 0) & (table.values.max(axis=1) > 0)
+
+        def allows(term: Term) -> bool:
+            row = term.rows[0]
+            if by_table and table.signals[row].source == "observation":  # Its numbers are names.
+                return not plain and term.measure == "range"
+            if is_touch(table.signals[row]):
+                return term.measure in ("value", "least", "most")
+            if plain and (term.steps or term.measure == "from start"):
+                return False
+            return bool(crosses_zero[row]) or "size" not in term.measure
+
+        self._pool = TermPool(evidence, table, allows, codes=by_table)
+
+    def _contenders(self, search: Search, without: Part | None = None) -> list[Part]:
+        """The best few of a shortlist, and of the windows near theirs."""
+        pool, vague = self._pool, search.copy()
+        vague.set_habits([own._replace(spread=max(own.spread, 4)) for own in search.habits])
+        best = list(search.rank(pool.shortlist(vague, _SHORTLIST, without), without))
+        nearby = [p for part in best[:3] for p in pool.other_windows(part, _NEARBY_WINDOWS)]
+        families: dict[object, Part] = {}
+        for part in search.rank([*best, *nearby], without):
+            assert isinstance(part.meaning, Term)
+            families.setdefault(part.meaning.family, part)
+        return list(families.values())[:_CONTENDERS]
+
+    def _climbed(self, search: Search, parts: list[Part]) -> Search:
+        nearby = [
+            p for part in search.picks for p in self._pool.other_windows(part, _NEARBY_WINDOWS)
+        ]
+        search.climb([*dict.fromkeys([*self._cells, *parts, *search.picks, *nearby])])
+        return search
+
+    def forecast(self, evidence: Evidence, rounds: int) -> Floats:
+        """Each episode's log-likelihood, after a quick search of those that are used."""
+        if self._cells:  # Which cell is to blame turns on the delay, and is seldom certain.
+            search = self._from_several_delays(evidence)
+            sampled = [
+                evidence.log_likelihoods(search.chances(), search.habits)
+                for _ in search.sweeps(self._cells, _FORECAST_SWEEPS)
+            ]
+            return np.asarray(np.logaddexp.reduce(sampled) - np.log(len(sampled)))
+        search, parts = Search(evidence, evidence.habits_near(0.42, spread=6, misses=2)), []
+        for _ in range(rounds):
+            parts += self._contenders(search)
+            self._climbed(search, parts)
+        return search.forecast(parts)
+
+    def _from_several_delays(self, evidence: Evidence) -> Search:
+        def fresh(medians: tuple[float, ...]) -> list[Search]:
+            return [Search(evidence, evidence.habits_near(s, misses=2)) for s in medians]
+
+        searches = fresh(_STARTING_MEDIANS)
+        parts = [part for search in searches for part in self._contenders(search)]
+        if self._cells:  # Also alone: one limit that fits loosely can keep a dozen cells out.
+            alone = (self._climbed(search, []) for search in fresh(_STARTING_MEDIANS_OF_CELLS))
+            searches = [searches[1], max(alone, key=Search.log_posterior)]
+        return max((self._climbed(each, parts) for each in searches), key=Search.log_posterior)
+
+    def thorough(self, evidence: Evidence) -> Search:
+        """Which part is best depends on the delay, so the search goes on from several."""
+        search = self._from_several_delays(evidence)
+        for _ in range(4):
+            before = set(search.picks)
+            limits = [part for part in before if isinstance(part.meaning, Term)]
+            parts = self._contenders(search)
+            parts += [other for part in limits for other in self._contenders(search, part)]
+            others = search.along_delays() if limits else [search]
+            tries = (self._climbed(other, parts) for other in others[:: max(1, len(others) // 3)])
+            search = max(tries, key=Search.log_posterior)
+            if set(search.picks) == before:
+                break
+        return self._settled(search)
+
+    def _settled(self, search: Search) -> Search:
+        if self._cells:
+            search.keep_sure(self._cells, _SURE_OF_A_STATE)
+        for part in sorted(search.picks, key=search.worth):
+            fewest = _FEWEST_FOR_A_STATE if isinstance(part.meaning, Cells) else _FEWEST_FOR_A_LIMIT
+            if search.support(part) < fewest:
+                search.drop(part)
+        for part in list(search.picks):
+            search = self._with_median_window(search, part)
+        if any(isinstance(part.meaning, Term) for part in search.picks):
+            search.settle()
+        return search
+
+    def _with_median_window(self, search: Search, part: Part) -> Search:
+        """A longer window with a shorter delay fits nearly as well, so the peak is a poor guess."""
+        others, weights = [], []
+        for window in self._pool.other_windows(part, _FINE_WINDOWS):
+            other = search.copy()
+            other.drop(part)
+            other.put(window, search.picks[part]._replace(variant=0))
+            for _ in range(3):
+                other.adjust()
+                other.refit_habits()
+            others.append(other)
+            weights.append(other.log_posterior())
+        if not others:
+            return search
+        return others[weighted_median(np.arange(len(others), dtype=float), np.array(weights))]
+
+    def rules(self, search: Search) -> list[Rule]:
+        """Limits on the observation itself make a box, which every older release reads too."""
+        table, cells = self._pool.table, list[State]()
+        faces: dict[tuple[int, str], Face] = {}
+        limits: list[Rule] = []
+        for part in sorted(search.picks, key=search.worth):
+            if isinstance(part.meaning, Cells):
+                cells += part.meaning.states
+                continue
+            term = part.meaning
+            assert isinstance(term, Term)
+            level = float(part.limits[search.picks[part].variant])
+            limit = level if term.stop == "above" else -level
+            signals = tuple(table.signals[row] for row in term.rows)
+            spread = float(table.values[term.rows[0]].std(dtype=float)) or 1.0
+            if signals[0].source == "observation" and term.measure in ("value", "size"):
+                own = Face(signals[0].index, term.stop, limit, spread)
+                mirrored = Face(own.index, "below", -limit, spread)
+                for face in (own, mirrored) if term.measure == "size" else (own,):
+                    known = faces.setdefault((face.index, face.stop), face)
+                    faces[face.index, face.stop] = min(known, face, key=lambda f: f.sign * f.limit)
+            else:
+                window = (
+                    term.measure,
+                    round(term.steps * table.step_seconds, 9),
+                    table.step_seconds,
+                )
+                scale = level - part.usual if level > part.usual else spread
+                limits.insert(0, Limit(signals, term.stop, limit, *window, scale))
+        by_need = tuple(dict.fromkeys(cells))
+        rules: list[Rule] = [Table(tuple(sorted(by_need)), "stop", by_need)] if by_need else []
+        rules += [Box(tuple(faces[key] for key in sorted(faces)))] if faces else []
+        return rules + limits

@@ -1,186 +1,267 @@
-"""Choosing a few parts, such as cells or faces, whose union explains the presses."""
+"""Choosing a few parts, such as cells or limits, whose union explains the presses."""
 
+import copy
 from collections import Counter
-from collections.abc import Sequence
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from redbutton_data.episodes import Floats
-from redbutton_supervisor.fitting.likelihood import LONGEST_REACTION, Evidence, Indices, delay_at
-from redbutton_supervisor.triggers.trigger import Delay
+from redbutton_supervisor.fitting.likelihood import NEVER, Evidence, Habits
+from redbutton_supervisor.fitting.parts import Part, periods_of
 
-_STARTING_MEDIANS = (0.2, 0.3, 0.42, 0.6, 0.9)
 _SWEEPS = 80
 _MARGIN = 0.5
 """The log-odds by which a part must pay for itself."""
-_MOST_LIMITS = 160
+_DELAY_PLACES = range(2, 17, 2)
+_NEGLIGIBLE = 6.0
+_BLURRED_LEEWAY = 0.25
+"""The likelihood of a blurred limit is flatter, so the same leeway would move it much further."""
 
 
-class Part(NamedTuple):
-    """Something that a rule may include, in one of several ordered variants."""
-
-    first: Indices
-    """Shape (variants, episodes): the slot at which each variant first fires."""
-    log_odds: Floats
-    """The prior odds of each variant against leaving the part out."""
+class Pick(NamedTuple):
+    variant: int
+    period: int
 
 
-class Choice(NamedTuple):
-    variants: dict[int, int]
-    """For each included part, its variant. The least needed part comes first."""
-    delays: list[Delay]
-
-
-def _log_sum_exp(values: Floats) -> float:
+def log_sum_exp(values: NDArray[np.floating]) -> float:
     """SciPy's takes 14 times as long on arrays this short, and the search calls it most."""
     top = values.max()
-    return float(top + np.log(np.exp(values - top).sum()))
+    return float(top + np.log(np.exp(values - top).sum())) if top > -np.inf else -np.inf
 
 
-def _draw(log_weights: Floats, random: np.random.Generator) -> int:
-    return int((log_weights + random.gumbel(size=len(log_weights))).argmax())
+def _best(gains: Floats) -> Pick:
+    return Pick(*divmod(int(gains.argmax()), gains.shape[1]))
 
 
-class _Search:
-    def __init__(self, evidence: Evidence, parts: Sequence[Part], delays: list[Delay]) -> None:
+def _chances(waiting: Floats) -> Floats:
+    chances = waiting.copy()
+    chances[:, :-1] -= waiting[:, 1:]
+    return chances
+
+
+def weighted_median(values: Floats, log_weights: Floats) -> int:
+    """Its place among the values."""
+    order = np.argsort(values, kind="stable")
+    sums = np.exp(log_weights[order] - log_weights.max()).cumsum()
+    return int(order[sums.searchsorted(sums[-1] / 2)])
+
+
+class Search:
+    """A rule under construction, and the habits that go with it."""
+
+    def __init__(self, evidence: Evidence, habits: list[Habits]) -> None:
         self.evidence = evidence
-        self.parts = parts
-        self.variants: dict[int, int] = {}
-        self.set_delays(delays)
+        self.picks: dict[Part, Pick] = {}
+        self._waiting: dict[Part, Floats] = {}
+        self._periods, self.period_priors = periods_of(evidence)
+        self.counted = np.ascontiguousarray((self._periods * evidence.used).T)
+        """Shape (episodes, periods)."""
+        self.set_habits(habits)
 
-    def set_delays(self, delays: list[Delay]) -> None:
-        self.delays = delays
-        self.scores = self.evidence.slot_scores(delays)
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other.picks, other._waiting = dict(self.picks), dict(self._waiting)
+        return other
 
-    def first(self, without: int | None = None) -> Indices:
-        chosen = [self.parts[p].first[v] for p, v in self.variants.items() if p != without]
-        first: Indices = np.minimum.reduce([self.evidence.never, *chosen])
-        return first
+    def set_habits(self, habits: list[Habits]) -> None:
+        self.habits, self._likelihoods = habits, self.evidence.likelihoods(habits)
 
-    def gains(self, part: int, others: Indices) -> Floats:
-        """The log-posterior odds of each variant of `part` against leaving it out."""
-        first, log_odds = self.parts[part]
-        gain: Floats = self.scores.take(np.minimum(first, others)).sum(axis=1)
-        return gain - float(self.scores[others].sum()) + log_odds
+    def refit_habits(self, *, keep_medians: bool = False) -> None:
+        found = self.evidence.likeliest_habits(
+            self.chances(), self.habits, keep_medians=keep_medians
+        )
+        self.set_habits(found)
 
-    def worth(self, part: int) -> float:
-        return _log_sum_exp(self.gains(part, self.first(without=part)))
+    def put(self, part: Part, pick: Pick) -> None:
+        waiting = part.waiting(pick.variant)
+        waiting[self._periods[pick.period] == 0] = 1
+        self.picks[part], self._waiting[part] = pick, waiting
 
-    def add_best(self) -> bool:
-        others = self.first()
-        unused = [part for part in range(len(self.parts)) if part not in self.variants]
-        gains = {part: self.gains(part, others) for part in unused}
-        best = max(gains, key=lambda part: _log_sum_exp(gains[part]), default=None)
-        if best is None or _log_sum_exp(gains[best]) <= _MARGIN:
-            return False
-        self.variants[best] = int(gains[best].argmax())
-        return True
+    def drop(self, part: Part) -> None:
+        del self.picks[part], self._waiting[part]
 
-    def climb(self) -> None:
+    def _all_waiting(self, without: Part | None = None) -> Floats:
+        waiting = np.ones_like(self._likelihoods)
+        for part, own in self._waiting.items():
+            if part is not without:
+                waiting *= own
+        return waiting
+
+    def chances(self) -> Floats:
+        return _chances(self._all_waiting())
+
+    def first(self) -> NDArray[np.uint8]:
+        """The bin in which the rule, as it would be enforced, fires in each episode."""
+        each = [part.first[part.sharp(pick.variant)] for part, pick in self.picks.items()]
+        return np.asarray(np.min([np.full(len(self.counted), NEVER), *each], axis=0))
+
+    def ratios(self, without: Part | None = None) -> NDArray[np.float32]:
+        """How much likelier each episode becomes, if one more part fires in each bin."""
+        waiting = self._all_waiting(without)
+        explained = _chances(waiting) * self._likelihoods
+        with_it = np.cumsum(explained, axis=1) - explained + waiting * self._likelihoods
+        return np.asarray(np.clip(with_it / with_it[:, -1:], 1e-12, 1e12), "f4")
+
+    def gains(self, part: Part, ratios: NDArray[np.float32] | None = None) -> Floats:
+        """Shape (variants, periods): the log-posterior odds against leaving the part out."""
+        ratios = self.ratios(part) if ratios is None else ratios
+        totals = np.log(part.expected(ratios)) @ self.counted
+        return np.asarray(totals + part.log_odds[:, None] + self.period_priors)
+
+    def worth(self, part: Part) -> float:
+        return log_sum_exp(self.gains(part))
+
+    def support(self, part: Part) -> int:
+        """The presses that it explains, and the other parts do not."""
+        variant, period = self.picks[part]
+        clearly = part.expected(self.ratios(part))[variant] > 3
+        return int((clearly * self.evidence.pressed * self.counted[:, period]).sum())
+
+    def rank(self, parts: Iterable[Part], without: Part | None = None) -> dict[Part, float]:
+        """The worth of each, as an addition or in another's place. The best comes first."""
+        ratios = self.ratios(without)
+        free = (part for part in parts if part is without or part not in self.picks)
+        worths = {part: log_sum_exp(self.gains(part, ratios)) for part in free}
+        return dict(sorted(worths.items(), key=lambda pair: -pair[1]))
+
+    def add_best(self, parts: Iterable[Part]) -> bool:
+        for part, worth in self.rank(parts).items():
+            if worth > _MARGIN:
+                self.put(part, _best(self.gains(part)))
+            return worth > _MARGIN
+        return False
+
+    def climb(self, parts: Sequence[Part]) -> None:
         """Add parts while they pay, and swap each for a better one, until nothing changes."""
-        for _ in range(6):
-            before = dict(self.variants)
-            while self.add_best():
+        for _ in range(5):
+            before = dict(self.picks)
+            for part in list(self.picks):
+                self.drop(part)
+                self.add_best(parts)
+            while self.add_best(parts):
                 pass
-            for part in list(self.variants):
-                self.variants.pop(part, None)
-                self.add_best()
-            self.set_delays(self.evidence.likeliest_delays(self.first()))
-            if self.variants == before:
+            self.refit_habits()
+            if self.picks == before:
                 return
 
     def log_posterior(self) -> float:
-        total = float(self.scores[self.first()].sum()) + self.evidence.delay_log_prior(self.delays)
-        for part, variant in self.variants.items():
-            gains = self.gains(part, self.first(without=part))
-            total += self.parts[part].log_odds[variant] + _log_sum_exp(gains) - gains[variant]
+        fits = np.log(np.vecdot(self.chances(), self._likelihoods))
+        total = float(fits[self.evidence.used].sum()) + self.evidence.log_prior(self.habits)
+        for part, pick in self.picks.items():
+            gains = self.gains(part)
+            prior = part.log_odds[pick.variant] + self.period_priors[pick.period]
+            total += prior + log_sum_exp(gains) - gains[pick]
         return total
 
-    def resample(self, parts: Sequence[int], log_out: float, random: np.random.Generator) -> None:
-        """One sweep of Gibbs sampling over these parts and the delays.
+    def forecast(self, parts: Sequence[Part]) -> Floats:
+        """Each episode's log-likelihood, averaged over what might stand for the least sure part."""
+        least = min(self.picks, key=self.worth, default=None)
+        ratios, others = self.ratios(least), _chances(self._all_waiting(least))
+        free = [
+            part
+            for part in dict.fromkeys([*parts, *self.picks])
+            if part is least or part not in self.picks
+        ]
+        gains = [self.gains(part, ratios) for part in free]
+        total = log_sum_exp(np.array([0.0, *map(log_sum_exp, gains)]))
+        expected = np.full(len(ratios), np.exp(-total))
+        for part, own in zip(free, gains, strict=True):
+            weights = np.exp(own - total)
+            held = weights @ self._periods
+            expected += weights.sum() + (held * (part.expected(ratios) - 1)).sum(axis=0)
+        return np.asarray(
+            np.log(np.maximum(expected, 1e-12) * np.vecdot(others, self._likelihoods))
+        )
 
-        `log_out` is the log-weight of leaving a part out.
+    def along_delays(self) -> list[Self]:
+        """Itself, and its like with shorter and longer delays, as far as those are plausible.
+
+        A longer delay with an earlier limit explains presses almost as well as the truth does.
         """
-        everything = self.first()
+        found, best = [self], self.log_posterior()
+        for way in (-1, 1):
+            other = self
+            for _ in _DELAY_PLACES:
+                other = other.copy()
+                other.set_habits(self.evidence.slower(other.habits, way * _DELAY_PLACES.step))
+                other.adjust()
+                found.append(other)
+                if (score := other.log_posterior()) < best - _NEGLIGIBLE:
+                    break
+                best = max(best, score)
+        return found
+
+    def adjust(self) -> None:
+        """Fit the limits, and all habits but the median delays."""
+        for part in list(self.picks):
+            self.put(part, _best(self.gains(part)))
+        self.refit_habits(keep_medians=True)
+
+    def settle(self) -> None:
+        """Move each limit to the median of its posterior, over all that the presses leave open."""
+        others = self.along_delays()
+        weights = np.array([other.log_posterior() for other in others])
+        for part in list(self.picks):
+            each = [other.gains(part) for other in others]
+            joint = [gains - log_sum_exp(gains) + w for gains, w in zip(each, weights, strict=True)]
+            gains = np.logaddexp.reduce(joint)
+            middle = weighted_median(part.limits, np.logaddexp.reduce(gains, axis=1))
+            nearest = part.limits == part.limits[middle]
+            self.put(part, _best(np.where(nearest[:, None], gains, -np.inf)))
+        self.refit_habits()
+
+    def sweeps(self, parts: Sequence[Part], count: int) -> Iterator[None]:
+        """Gibbs sampling of which to include, of parts with one variant. It yields after each."""
+        random = np.random.default_rng(0)
+        for _ in range(count):
+            ratios = self.ratios()
+            for part in parts:
+                if part in self.picks:
+                    self.drop(part)
+                    ratios = self.ratios()
+                gains = np.append(self.gains(part, ratios), 0.0)
+                drawn = int((gains + random.gumbel(size=len(gains))).argmax())
+                if drawn < len(gains) - 1:
+                    self.put(part, Pick(0, drawn))
+                    ratios = self.ratios()
+            self.refit_habits()
+            yield
+
+    def keep_sure(self, parts: Sequence[Part], sure: float) -> None:
+        """Of parts with one variant, keep those that sampling includes this often."""
+        included = Counter[tuple[Part, int]]()
+        for _ in self.sweeps(parts, _SWEEPS):
+            included.update((part, pick.period) for part, pick in self.picks.items())
         for part in parts:
-            included = self.variants.pop(part, None) is not None
-            others = self.first() if included else everything
-            drawn = _draw(np.append(self.gains(part, others), log_out), random)
-            everything = others
-            if drawn < len(self.parts[part].first):
-                self.variants[part] = drawn
-                everything = np.minimum(others, self.parts[part].first[drawn])
-        posteriors = self.evidence.delay_log_posteriors(everything)
-        self.set_delays([delay_at(_draw(posterior, random)) for posterior in posteriors])
+            counts = [included[part, period] for period in range(len(self._periods))]
+            if sum(counts) > sure * _SWEEPS:
+                self.put(part, Pick(0, int(np.argmax(counts))))
+            elif part in self.picks:
+                self.drop(part)
+        self.refit_habits()
 
 
-def choose(
-    evidence: Evidence, parts: Sequence[Part], start: list[Delay] | None = None, sure: float = 0
-) -> Choice:
-    """The likeliest parts, each at its median variant.
-
-    A longer delay with an earlier boundary can explain presses almost as well as the truth, so
-    unless a `start` is given the climb starts from several delays. Sampling from the best of them
-    then averages over what the presses leave open. With `sure`, parts come and go in the samples
-    too, and those are kept that are in the operator's rule with at least that probability.
-    """
-    usual = [[Delay(median)] * len(evidence.operators) for median in _STARTING_MEDIANS]
-    searches = [_Search(evidence, parts, delays) for delays in ([start] if start else usual)]
-    for search in searches:
-        search.climb()
-    search = max(searches, key=_Search.log_posterior)
-
-    random, samples = np.random.default_rng(0), []
-    open_parts = range(len(parts)) if sure else list(search.variants)
-    for _ in range(_SWEEPS // 4 if start else _SWEEPS):
-        search.resample(open_parts, 0.0 if sure else -np.inf, random)
-        samples.append(dict(search.variants))
-    search.variants = {
-        part: int(np.median([sample[part] for sample in samples if part in sample]))
-        for part, count in sorted(Counter(part for sample in samples for part in sample).items())
-        if count > sure * len(samples)
-    }
-    search.set_delays(evidence.likeliest_delays(search.first()))
-    by_need = sorted(search.variants, key=search.worth)
-    return Choice({part: search.variants[part] for part in by_need}, search.delays)
-
-
-def limit_part(
-    evidence: Evidence, values: Sequence[Floats], log_odds: float
-) -> tuple[Part, Floats]:
-    """The part "stop when these values pass a limit", and the limit of each of its variants.
-
-    Limits are tried between the extremes that episodes reached shortly before a press.
-    """
-    pressed = compress(zip(values, evidence.watches, strict=True), evidence.pressed)
-    lately = [np.maximum.accumulate(v)[watch.lags < LONGEST_REACTION] for v, watch in pressed]
-    reached = np.unique(np.concatenate(lately))
-    if len(reached) <= _MOST_LIMITS and not (reached % 1).any():
-        limits = reached[1:] - 0.5  # Whole numbers may be codes: allow those that were never seen.
-    else:
-        reached = np.quantile(reached, np.linspace(0, 1, min(len(reached), _MOST_LIMITS)))
-        limits = (reached[1:] + reached[:-1]) / 2
-    limits = limits if len(limits) else np.array([np.inf])
-    odds = np.full(len(limits), log_odds - np.log(len(limits)))
-    return Part(evidence.first_crossings(values, limits), odds), limits
+class Threshold(NamedTuple):
+    limit: float
+    chances: Floats
+    habits: list[Habits]
 
 
 def best_threshold(
-    evidence: Evidence, values: Floats, start: list[Delay], leeway: float = 0.0
-) -> tuple[float, Indices, list[Delay]]:
-    """The threshold on each slot's value that best explains the presses, its `first`, the delays.
-
-    It is then raised for as long as that costs less than `leeway` in log-likelihood.
-    """
-    episodes = [values[a:b] for a, b in zip(evidence.starts, evidence.never, strict=True)]
-    part, limits = limit_part(evidence, episodes, log_odds=0.0)
-    choice = choose(evidence, [part], start)
-    if not choice.variants:
-        return np.inf, evidence.never, choice.delays
-    variant = choice.variants[0]
+    evidence: Evidence, part: Part, start: list[Habits], leeway: float = 0.0
+) -> Threshold:
+    """The limit that best explains the presses, then raised while that costs less than `leeway`."""
+    search = Search(evidence, start)
+    search.climb([part])
+    if not search.picks:
+        return Threshold(np.inf, search.chances(), search.habits)
+    search.settle()
+    variant, period = search.picks[part]
     if leeway:
-        fits = evidence.slot_scores(choice.delays)[part.first].sum(axis=1)
-        variant = int(np.flatnonzero(fits >= fits[variant] - leeway)[-1])
-    return float(limits[variant]), part.first[variant], choice.delays
+        fits = search.gains(part)[:, period]
+        leeway *= 1 if variant == part.sharp(variant) else _BLURRED_LEEWAY
+        variant = int(np.where(fits >= fits[variant] - leeway, part.limits, -np.inf).argmax())
+    return Threshold(float(part.limits[variant]), search.chances(), search.habits)

@@ -15,14 +15,21 @@ def main(path: str, uuid: str, niceness: str, parent: str) -> None:
     die_with(int(parent))
     if hasattr(os, "nice"):
         os.nice(int(niceness))  # Before the imports, which are half of the work.
+    from redbutton_data.episodes import joined
     from redbutton_data.errors import RedbuttonError
     from redbutton_data.log import Log, sessions
-    from redbutton_data.log.reading import SessionReader
+    from redbutton_data.log.reading import SessionReader, presses_of
     from redbutton_supervisor.fitting.fit import fit_trigger
 
     try:
         with Log(path) as log:
-            dataset = SessionReader(log, *sessions.choose(log, [uuid])).presses()
+            (own,) = sessions.choose(log, [uuid])
+            wanted = (uuid, *own.settings.get("build_on", ()))
+            alike = (
+                s for s in log.sessions() if s.observation_space.size == own.observation_space.size
+            )
+            datasets = presses_of([SessionReader(log, s) for s in alike if s.uuid in wanted])
+            dataset = joined(datasets, datasets[-1])
     except RedbuttonError as error:
         sys.exit(str(error))
     try:

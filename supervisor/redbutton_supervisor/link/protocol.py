@@ -38,7 +38,7 @@ Seconds = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 Lag = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Reaction = Annotated[float, msgspec.Meta(gt=0, le=10)]
 Mode = Literal["watching", "fitting", "automatic", "finished"]
-NoticeKind = Literal["no_trigger", "problem", "called_back"]
+NoticeKind = Literal["no_trigger", "doubt", "problem", "called_back"]
 
 
 class Message(msgspec.Struct, frozen=True, tag=True):
@@ -105,12 +105,13 @@ class Press(Message, frozen=True):
     """False for a press that only takes the button back."""
     round_trip: Lag | None = None
     """The link's lag at the time, by the console's clock alone."""
+    reason: Name | None = None
 
     def row(self, source: Source = "human") -> StopRow:
         """For the log, before it is applied to an episode."""
         row = StopRow(self.id, source, self.episode, self.step, is_label=self.is_label)
         row = row._replace(operator=self.operator, device=self.device, console_uuid=self.console)
-        return row._replace(pressed_at=self.pressed_at)
+        return row._replace(pressed_at=self.pressed_at, reason=self.reason)
 
 
 class Undo(Message, frozen=True):
@@ -128,7 +129,8 @@ class SetSpeed(Message, frozen=True):
 
 
 class HandOver(Message, frozen=True):
-    even_without_trigger: bool = False
+    anyway: bool = False
+    """Even with no trigger, or a doubtful one."""
 
 
 class LeaveEvaluation(Message, frozen=True):
@@ -153,6 +155,7 @@ class Welcome(Message, frozen=True):
     log: str
     copies: int = 1
     """How many of the task the learner runs, of which one is shown."""
+    reasons: tuple[str, ...] = ()
 
 
 class ScenePart(Message, frozen=True):
@@ -216,6 +219,8 @@ class Status(Message, frozen=True):
     failure: str | None = None
     others: tuple[str, ...] = ()
     """The other operators who are watching."""
+    by_reason: tuple[tuple[int, int], ...] = ()
+    """For each of the session's reasons, the presses and the automatic stops."""
     evaluation: tuple[int, int] | None = None
     """Once training is over: the evaluation's episodes that have started, and all of them."""
 
@@ -228,6 +233,8 @@ class CurvePoint(msgspec.Struct, frozen=True, array_like=True):
     total_return: float
     presses: int
     automatic_stops: int
+    by_reason: tuple[int, ...] = ()
+    """The stops of either sort, for each of the session's reasons."""
 
 
 class Curve(Message, frozen=True):

@@ -60,8 +60,9 @@ class LinkServer:
     ) -> None:
         self._sockets, self._session, self._screen = sockets, session, screen
         self._machine, self._bulletin = session.machine, bulletin
-        log, names = str(session.recorder.log.path), (session.info.uuid, session.info.env_id)
-        self._welcome = protocol.Welcome(*names, bulletin.learner, advice, log, bulletin.copies)
+        log = str(session.recorder.log.path)
+        told = (bulletin.learner, advice, log, bulletin.copies, self._machine.options.reasons)
+        self._welcome = protocol.Welcome(session.info.uuid, session.info.env_id, *told)
         self._scene, self._scene_digest = scene, hashlib.blake2b(scene, digest_size=8).digest()
         self._sent: dict[str, _Sent] = {}
         self._shown_episode = -1
@@ -143,8 +144,8 @@ class LinkServer:
                     return protocol.Saved(message.id, stopped=False)
                 case protocol.SetSpeed(speed):
                     machine.set_speed(speed)
-                case protocol.HandOver(even_without_trigger):
-                    machine.hand_over(even_without_trigger)
+                case protocol.HandOver(anyway):
+                    machine.hand_over(anyway)
                 case protocol.LeaveEvaluation(operator, skip):
                     machine.leave_evaluation(operator, skip=skip)
                 case protocol.ReactionCheck(operator, seconds):
@@ -215,6 +216,7 @@ class LinkServer:
                 results=bulletin.results,
                 failure=bulletin.failure,
                 others=tuple(sorted(attendance.watching(now) - {console.operator})),
+                by_reason=episodes.by_reason(),
                 evaluation=(evaluation.started, evaluation.episodes) if evaluation else None,
             )
 

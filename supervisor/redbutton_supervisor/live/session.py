@@ -154,7 +154,7 @@ class Session:
         if screen and machine.mode == "automatic" and time.monotonic() < screen.glimpse_at:
             screen = None
         steps, acted = self._steps[env], transition.action is not None
-        logged, shown = steps.snapshots(transition.next_state, screen is not None)
+        logged, shown = steps.snapshots(transition.snapshot, screen is not None)
         with self._lock:
             now = time.monotonic()
             if acted:

@@ -1,9 +1,8 @@
 """A trigger that watches beside the person without stopping anything, and how well they agree."""
 
+import re
 import time
 from collections import deque
-
-import numpy as np
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Agreement
@@ -11,6 +10,7 @@ from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.machine.episodes import Episode
 from redbutton_supervisor.live.machine.supervision import Supervision
 from redbutton_supervisor.live.recorder import Recorder
+from redbutton_supervisor.signals.sensor import Sensor
 from redbutton_supervisor.stops.monitor import Monitor
 from redbutton_supervisor.stops.transition import Transition
 from redbutton_supervisor.triggers.agreement import Match, longest_reaction, match_of
@@ -22,27 +22,37 @@ _RECENT_EPISODES = 10
 _READY_AGREED, _READY_CAUGHT = 9, 5
 
 
-class Shadow:
-    """Each episode is judged by a trigger fitted before it began, so the score is held out."""
+def _outline(trigger: Trigger | None) -> list[str]:
+    """What its rules read, whatever their numbers."""
+    words = trigger.words if trigger and not trigger.cells else ()
+    return sorted(re.sub(r"(?<=[ ±])-?[\d.]+", "", line) for line in words) if trigger else [""]
 
-    def __init__(self, machine: Supervision, recorder: Recorder) -> None:
-        self._machine = machine
+
+class Shadow:
+    """Each episode is judged by a trigger fitted before it began, so the score is held out.
+
+    While one is ready, a refit may move its limits, and does not swap it for another rule.
+    """
+
+    def __init__(self, machine: Supervision, recorder: Recorder, sensor: Sensor) -> None:
+        self._machine, self._sensor = machine, sensor
         self._fitter = Fitter(recorder, machine.info.uuid, self._take, background=True)
         self.close = self._fitter.close
         self.trigger: Trigger | None = None
+        self._latest: Trigger | None = None
         self.reason: str | None = None
         """Why it would have stopped the running episode by now."""
         self._monitor = Monitor()
         self._episode: Episode | None = None
         self._fired_at: float | None = None
-        self._fitted_labels: set[str] = set()
+        self._fitted_labels: set[str] | None = None
         self._refit_at = 0.0
         self._matches: deque[Match] = deque(maxlen=_RECENT_EPISODES)
         self._caught = 0
         self._last_lead: float | None = None
 
     def _take(self, result: Trigger | RedbuttonError) -> None:
-        self.trigger = result if isinstance(result, Trigger) else None
+        self._latest = result if isinstance(result, Trigger) else None
         self._refit_at = time.monotonic() + _REFIT_SECONDS
 
     def see(self, episode: Episode, transition: Transition) -> str | None:
@@ -51,21 +61,26 @@ class Shadow:
         if machine.mode == "automatic":
             self._episode = self.reason = None
         elif not episode.steps:
-            self._start_episode(episode, transition.next_state)
+            self._start_episode(episode, transition)
         elif episode is self._episode and self.reason is None:
             _, self.reason = self._monitor.judge(transition)
             self._fired_at = machine.attendance.watched_seconds if self.reason else None
         return self.reason
 
-    def _start_episode(self, episode: Episode, state: np.ndarray) -> None:
+    def _start_episode(self, episode: Episode, reset: Transition) -> None:
         """Score the one that has ended, and refit in the background if there is news."""
         if self._episode is not None and self._monitor.triggers:
             self._score(self._episode, *self._monitor.triggers)
         self._episode, self.reason, self._fired_at = episode, None, None
-        self._monitor = Monitor((self.trigger,) if self.trigger else ())
-        self._monitor.start_episode(state)
-        labels = set(self._machine.episodes.labels)
-        news = len(labels) >= _FIRST_FIT_PRESSES and labels != self._fitted_labels
+        machine, latest = self._machine, self._latest
+        if not self._has_earned_trust or _outline(latest) == _outline(self.trigger):
+            self.trigger = latest
+        machine.vouch_for(self.trigger if self._has_earned_trust else None)
+        self._monitor = Monitor((self.trigger,) if self.trigger else (), self._sensor)
+        self._monitor.start_episode(reset)
+        labels = set(machine.episodes.labels)
+        enough = len(labels) >= _FIRST_FIT_PRESSES or machine.options.build_on
+        news = enough and labels != self._fitted_labels
         if news and not self._fitter.busy and time.monotonic() >= self._refit_at:
             self._fitted_labels = labels
             self._fitter.start()
@@ -83,12 +98,25 @@ class Shadow:
             self._matches.append(result)
 
     @property
+    def _agreed(self) -> int:
+        return self._matches.count("caught") + self._matches.count("quiet")
+
+    @property
+    def _has_earned_trust(self) -> bool:
+        sound = self.trigger is not None and not self.trigger.doubt
+        return sound and self._agreed >= _READY_AGREED and self._caught >= _READY_CAUGHT
+
+    @property
     def agreement(self) -> Agreement | None:
         trigger, matches = self.trigger, self._matches
         if trigger is None:
             return None
-        agreed = matches.count("caught") + matches.count("quiet")
-        ready = agreed >= _READY_AGREED and self._caught >= _READY_CAUGHT
         last = matches[-1] if matches else None
-        record = (agreed, len(matches), ready, last, self._last_lead)
+        record = (
+            self._agreed,
+            len(matches),
+            self._machine.vouched is trigger,
+            last,
+            self._last_lead,
+        )
         return Agreement(trigger.words, trigger.cells, *record)

@@ -1,23 +1,29 @@
 """Which of an environment's steps are logged, and with what snapshot."""
 
+import math
 from collections import deque
 from typing import Any
 
 import numpy as np
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.log import events
 from redbutton_data.log.rows import SessionInfo, StepRow
 from redbutton_data.scenes import Snapshot, encode
+from redbutton_data.signals.signal import MOST_REPORTED
 from redbutton_supervisor.link.protocol import MOST_FRAME_BYTES
 from redbutton_supervisor.live.machine.episodes import Episode
 from redbutton_supervisor.live.machine.supervision import Supervision
 from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.signals.capture import Capture
 from redbutton_supervisor.stops.transition import Transition
+from redbutton_supervisor.triggers.trigger import Trigger
 
 _LEAD_UP_SECONDS = 2.0
 _SIMULATED_PICTURE_SECONDS = 60.0
 """A simulated operator needs no pictures, and rendering them all would slow it many times."""
+
+_Step = tuple[int, int, Transition, Snapshot]
 
 
 class StepLog:
@@ -26,13 +32,22 @@ class StepLog:
     def __init__(self, machine: Supervision, capture: Capture, recorder: Recorder) -> None:
         self._machine, self._capture, self._recorder = machine, capture, recorder
         self._keep_all = machine.options.keep_all
-        lead_up = int(_LEAD_UP_SECONDS / machine.info.step_seconds) + 2
-        self._lead_up: deque[tuple[int, int, Transition, Snapshot]] = deque(maxlen=lead_up)
+        self._opening: list[_Step] = []
+        """The episode's first two steps, where a trigger measures from them."""
+        self._lead_up: deque[_Step] = deque()
+        self._follow(machine.autopilot.in_force)
+        logged = recorder.log.events(recorder.log.key(machine.info.uuid), events.Signals)
+        self._names = dict.fromkeys(name for _, event in logged for name in event.names)
 
-    def snapshots(self, state: np.ndarray, shown: bool) -> tuple[Snapshot, Snapshot]:
+    def _follow(self, triggers: tuple[Trigger, ...]) -> None:
+        self._triggers, self._keeps_opening = triggers, any(t.reads_start for t in triggers)
+        seconds = _LEAD_UP_SECONDS + max((trigger.window for trigger in triggers), default=0)
+        self._lead_up = deque(self._lead_up, int(seconds / self._machine.info.step_seconds) + 2)
+
+    def snapshots(self, plain: Snapshot | None, shown: bool) -> tuple[Snapshot, Snapshot]:
         """One for the log, and the best that was taken. A picture is slow, so hold no lock."""
-        plain, picture = self._capture.snapshot(state), self._capture.picture
-        machine = self._machine
+        picture, machine = self._capture.picture, self._machine
+        assert plain is not None
         if picture is None:
             return plain, plain
         early = machine.attendance.watched_seconds < _SIMULATED_PICTURE_SECONDS
@@ -45,21 +60,41 @@ class StepLog:
         evaluation = self._machine.evaluation
         if not episode.steps:
             self._lead_up.clear()
+            self._opening.clear()
+        if self._machine.autopilot.in_force is not self._triggers:
+            self._follow(self._machine.autopilot.in_force)
         if self._machine.mode != "automatic" or self._keep_all or episode.stop:
             self._store(*step)
         elif evaluation is not None and evaluation.stores_steps:
             evaluation.stored_bytes += self._store(*step)
+        elif episode.steps < 2 and self._keeps_opening:
+            self._opening.append(step)
         else:
             self._lead_up.append(step)
 
     def keep_lead_up(self) -> None:
-        while self._lead_up:
-            self._store(*self._lead_up.popleft())
+        for step in (*self._opening, *self._lead_up):
+            self._store(*step)
+        self._opening.clear()
+        self._lead_up.clear()
+
+    def _packed(self, numbers: dict[str, float]) -> bytes | None:
+        """In the order of the names that have been logged, with NaN for any that it lacks."""
+        names = self._names
+        if not numbers.keys() <= names.keys() and len(names) < MOST_REPORTED:
+            own_first = sorted(numbers, key=lambda name: name.startswith("info."))
+            known = [*dict.fromkeys([*names, *own_first])][:MOST_REPORTED]
+            names = self._names = dict.fromkeys(known)
+            self._recorder.add_event(events.Signals(tuple(names)), self._machine.episodes.steps)
+        with np.errstate(over="ignore"):
+            values = np.array([numbers.get(name, math.nan) for name in names], "<f4")
+        return values.tobytes() if numbers else None
 
     def _store(self, episode: int, step: int, taken: Transition, snapshot: Snapshot) -> int:
         """Returns its size in bytes."""
         parts = (taken.next_state, taken.action, taken.reward, snapshot)
         row = step_row(self._machine.info, episode, step, *parts)
+        row = row._replace(signals=self._packed(taken.numbers))
         if (size := len(row.snapshot)) > MOST_FRAME_BYTES:
             raise RedbuttonError(f"a frame of {size:,} bytes is over the limit of 4 MB")
         self._recorder.add(row)

@@ -19,7 +19,7 @@ from redbutton_supervisor.link import keys
 from redbutton_supervisor.link.sockets import TrainerSockets
 from redbutton_supervisor.live.machine.history import History
 from redbutton_supervisor.live.machine.supervision import Supervision
-from redbutton_supervisor.live.opening import describe_session, open_session
+from redbutton_supervisor.live.opening import describe_session, earlier_sessions, open_session
 from redbutton_supervisor.live.screen import Screen
 from redbutton_supervisor.live.server import Bulletin, LinkServer
 from redbutton_supervisor.live.session import Session
@@ -27,6 +27,7 @@ from redbutton_supervisor.live.shadow import Shadow
 from redbutton_supervisor.live.simulated_console import SimulatedConsole
 from redbutton_supervisor.options import SessionOptions
 from redbutton_supervisor.profile import TaskProfile
+from redbutton_supervisor.signals.sensor import OwnSignals, Sensor
 from redbutton_supervisor.signals.spaces import env_id_of
 from redbutton_supervisor.simulated import SimulatedOperator
 from redbutton_supervisor.stops.reward import stop_reward_for
@@ -56,21 +57,32 @@ class SupervisedEnv(StopWrapper):
         *,
         trigger: Trigger | None = None,
         simulated: SimulatedOperator | None = None,
+        signals: OwnSignals | None = None,
         bulletin: Bulletin | None = None,
         history: History | None = None,
     ) -> None:
         paid = [e for _, e in history.events if isinstance(e, events.StopReward)] if history else []
         at_most = min(0.0, paid[-1].value) if paid else 0.0
         reward = stop_reward_for(env, gamma, profile, fixed=options.stop_reward, at_most=at_most)
-        super().__init__(env, reward)
+        super().__init__(env, reward, sensor=Sensor(env, signals, profile))
         options = dataclasses.replace(options, speed=options.speed or profile.speed)
         _check_operator(options)
         if options.operator == "simulated":
             simulated = simulated or _own_operator(env, profile, options.seed)
         if trigger is not None:
             check_trigger(trigger, env)
-        extras = {"gamma": gamma, "simulated_operator": simulated and simulated.settings}
-        info, capture = describe_session(env, profile, options, options.logged() | extras)
+        if simulated and simulated.reasons:
+            options = dataclasses.replace(
+                options, reasons=(*dict.fromkeys(options.reasons + simulated.reasons),)
+            )
+        extras: dict[str, Any] = {
+            "gamma": gamma,
+            "simulated_operator": simulated and simulated.settings,
+        }
+        if history is None:
+            extras["build_on"] = earlier_sessions(options.db, options.build_on, env_id_of(env))
+        capture = self.sensor.capture
+        info = describe_session(env, profile, capture, options, **options.logged() | extras)
         self.bulletin = bulletin or Bulletin()
         self._sockets = self._link = screen = None
         if options.operator == "console":
@@ -89,8 +101,8 @@ class SupervisedEnv(StopWrapper):
             machine.resume(history)
             recorder.event_at = history.last_event_at
         if self._sockets:
-            screen = Screen(machine, Shadow(machine, recorder), self._sockets.wake)
-        viewer = SimulatedConsole(machine, simulated) if simulated else screen
+            screen = Screen(machine, Shadow(machine, recorder, self.sensor), self._sockets.wake)
+        viewer = SimulatedConsole(machine, simulated, env) if simulated else screen
         self.session = Session(machine, recorder, [capture], viewer)
         with contextlib.suppress(RedbuttonError):  # It is tried again with every later row.
             self.session.flush()
@@ -124,13 +136,13 @@ class SupervisedEnv(StopWrapper):
         if self.monitor.steps:
             self.log_stop_reward(_LOGGED_CHANGE)
         self._observation, info = super().reset(**kwargs)
-        self.session.record(Transition(self.env_index, self._state, None, self._state))
+        self.session.record(self._reset)
         return self._observation, info
 
     def step(self, action: Any) -> StepResult:
         machine, episode = self.machine, self.machine.episodes.latest[self.env_index]
         if machine.unstoppable and not (episode.ending or self.session.ending):
-            result = self._act(action)
+            result = self._act(action, sensed=False)
             self.session.count(self.transition)
             return result
         if self.session.begin_step(self.env_index):
@@ -144,7 +156,9 @@ class SupervisedEnv(StopWrapper):
             self.transition, info = Transition(self.env_index, self._state, None, self._state), {}
         else:
             raise gym.error.ResetNeeded("call reset() first: no episode is running")
-        reason = latch.reason or f"pressed by {latch.operator}"
+        pressed = f"{latch.reason}: " if latch.reason else ""
+        pressed += f"pressed by {latch.operator}"
+        reason = str(latch.reason) if latch.source == "trigger" else pressed
         paid = self.stop_reward.after(self.transition.reward, latch.source)
         self.transition.stop = Stop(latch.source, reason, paid)
         return self._stopped(self._observation, info)
@@ -186,12 +200,12 @@ class SupervisedEnv(StopWrapper):
 
 
 def _own_operator(env: gym.Env, profile: TaskProfile, seed: int | None) -> SimulatedOperator:
-    if profile.rule is None:
+    if profile.rule is None and profile.env_rule is None:
         raise RedbuttonError(
             f"the simulated operator has no rule for {env_id_of(env)}; "
             "give it one with redbutton.SimulatedOperator(rule)"
         )
-    return SimulatedOperator(profile.rule, seed=seed)
+    return SimulatedOperator(profile.rule, env_rule=profile.env_rule, seed=seed)
 
 
 def _check_operator(options: SessionOptions) -> None:

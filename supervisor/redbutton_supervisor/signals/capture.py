@@ -137,14 +137,15 @@ def _mujoco(core: Any) -> Capture:
         distance=float(camera.get("distance", core.model.stat.extent)),
     )
 
-    def pose(_: object) -> scenes.Values:
-        return _values(core.data.qpos)
-
-    def pose_with_mocap(_: object) -> scenes.Values:
+    def snapshot(_: object) -> scenes.Values:
         data = core.data
-        return _values(np.concatenate([data.qpos, data.mocap_pos, data.mocap_quat], axis=None))
+        pose = data.qpos
+        if has_mocap:
+            pose = np.concatenate([pose, data.mocap_pos, data.mocap_quat], axis=None)
+        return scenes.Values(pose.astype("<f4").tobytes(), data.contact.geom.tobytes())
 
-    return Capture(scene, pose_with_mocap if core.model.nmocap else pose, core.dt)
+    has_mocap = bool(core.model.nmocap)
+    return Capture(scene, snapshot, core.dt)
 
 
 def _mujoco_source(path: Path) -> tuple[str, dict[str, bytes]]:

@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from redbutton_supervisor.options import SessionOptions, StopOptions
 from redbutton_supervisor.profile import TaskProfile
+from redbutton_supervisor.signals.sensor import OwnSignals, Sensor
 from redbutton_supervisor.stops.reward import stop_reward_for
 from redbutton_supervisor.stops.transition import EpisodeSummary
 from redbutton_supervisor.stops.watchdog import NO_WAY, Watchdog, cuts_off_goal
@@ -29,20 +30,31 @@ class EStop(StopWrapper, gym.utils.RecordConstructorArgs):
         env: One environment. To vectorise, wrap each.
         trigger: A trigger, or the path of its file.
         gamma: Your learner's discount, from which the stop's reward is worked out.
+        signals: The functions that `Supervised` was given, if the trigger reads any of them.
         options: `stop_reward`, `grow_over` and `lift_at`, which count this environment's steps.
     """
 
     def __init__(
-        self, env: gym.Env, trigger: Trigger | str | Path, gamma: float = 0.99, **options: Any
+        self,
+        env: gym.Env,
+        trigger: Trigger | str | Path,
+        gamma: float = 0.99,
+        *,
+        signals: OwnSignals | None = None,
+        **options: Any,
     ) -> None:
         if isinstance(trigger, str) and trigger.startswith('{"format"'):
             trigger = parse_trigger(trigger.encode(), "the trigger in the environment's spec")
         self._trigger, chosen = as_trigger(trigger), StopOptions.of(**options)
         plain = self._trigger.to_json().decode()  # So that the spec can be stored and remade.
-        gym.utils.RecordConstructorArgs.__init__(self, trigger=plain, gamma=gamma, **options)
+        options |= {"signals": signals} if signals else {}
+        gym.utils.RecordConstructorArgs.__init__(
+            self, trigger=plain, gamma=gamma, _disable_deepcopy=True, **options
+        )
         stop_reward = stop_reward_for(env, gamma, self._profile_of(env), fixed=chosen.stop_reward)
-        StopWrapper.__init__(self, env, stop_reward)
+        StopWrapper.__init__(self, env, stop_reward, sensor=Sensor(env, signals))
         check_trigger(self._trigger, env)
+        self.sensor.only_for(self._trigger.inputs)
         self.monitor.follow((self._trigger,))
         self._schedule, self._watchdog = Schedule.of(chosen), Watchdog(SessionOptions.patience)
         self._steps, self._loosen_at = 0, self._schedule.next_change(0)

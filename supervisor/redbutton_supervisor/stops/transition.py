@@ -6,6 +6,8 @@ import msgspec
 import numpy as np
 
 from redbutton_data.log.rows import Ending, Source
+from redbutton_data.scenes import Snapshot
+from redbutton_supervisor.signals.sensor import Sensor
 
 
 class Stop(msgspec.Struct, frozen=True):
@@ -27,6 +29,9 @@ class Transition(msgspec.Struct, gc=False):
     reward: float = 0.0
     terminated: bool = False
     truncated: bool = False
+    snapshot: Snapshot | None = None
+    numbers: dict[str, float] = {}
+    """From its `info`, and the user's signals. Both are left out where nothing can need them."""
     margin: float = -1.0
     """By the triggers in force: above 0 is a stop."""
     stop: Stop | None = None
@@ -35,6 +40,10 @@ class Transition(msgspec.Struct, gc=False):
     def ending(self) -> Ending | None:
         """For the log, where a stop comes first."""
         return "stopped" if self.stop else ending_of(self.terminated, self.truncated)
+
+
+def reset_to(state: np.ndarray, sensor: Sensor, env: int = 0) -> Transition:
+    return Transition(env, state, None, state, snapshot=sensor.take(state)[0])
 
 
 def ending_of(terminated: bool, truncated: bool) -> Ending | None:

@@ -16,7 +16,7 @@ _INSTANT_STEPS, _INSTANT_EPISODES = 2, 200
 _WINDOWS = 10
 
 
-def _best_ending(core: Any, masks: Masks) -> float:
+def _best_ending(core: Any, masks: Masks, spares_endings: bool = False) -> float:
     """The most that any ending pays which can be reached without a stop."""
     last_step = (len(masks.arrivals) - 1) * masks.window  # From then on, time changes nothing.
     frontier = [(0, start) for start in np.flatnonzero(core.initial_state_distrib).tolist()]
@@ -27,7 +27,8 @@ def _best_ending(core: Any, masks: Masks) -> float:
         blocked = masks.arrivals[step // (masks.window or 1)]
         for action in np.flatnonzero(~masks.moves[state]).tolist():
             for chance, arrival, reward, terminated in core.P[state][action]:
-                if not chance or blocked[arrival] or (len(masks.caps) and not masks.caps[arrival]):
+                stopped = blocked[arrival] or (len(masks.caps) and not masks.caps[arrival])
+                if not chance or (stopped and not (terminated and spares_endings)):
                     continue
                 if terminated:
                     best = max(best, reward)
@@ -44,7 +45,8 @@ def cuts_off_goal(env: gym.Env, triggers: tuple[Trigger, ...]) -> bool:
     if not known or env.observation_space != core.observation_space:
         return False
     sizes = len(core.P), len(core.P[0])
-    stopped = _best_ending(core, Monitor(triggers).masks(*sizes))
+    spares = any(trigger.spares_endings for trigger in triggers)
+    stopped = _best_ending(core, Monitor(triggers).masks(*sizes), spares)
     return stopped < _best_ending(core, blank_masks(*sizes))
 
 

@@ -7,11 +7,12 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
+from redbutton_supervisor.signals.sensor import Sensor
 from redbutton_supervisor.signals.spaces import describe_space, env_id_of
 from redbutton_supervisor.stops.monitor import Monitor
 from redbutton_supervisor.stops.reward import StopReward
 from redbutton_supervisor.stops.shaping import hindsight_rewards, shape
-from redbutton_supervisor.stops.transition import EpisodeSummary, Stop, Transition
+from redbutton_supervisor.stops.transition import EpisodeSummary, Stop, Transition, reset_to
 from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
 
@@ -31,12 +32,15 @@ class StopWrapper(gym.Wrapper):
 
     transition: Transition
 
-    def __init__(self, env: gym.Env, stop_reward: StopReward, index: int = 0) -> None:
+    def __init__(
+        self, env: gym.Env, stop_reward: StopReward, index: int = 0, sensor: Sensor | None = None
+    ) -> None:
         if isinstance(env, gym.vector.VectorEnv):
             raise TypeError("wrap each environment, not the vector: only then does a stop reset it")
         gym.Wrapper.__init__(self, env)
         self.stop_reward, self.env_index = stop_reward, index
-        self.monitor = Monitor()
+        self.sensor = sensor or Sensor(env)
+        self.monitor = Monitor(sensor=self.sensor)
         self._state: np.ndarray = np.empty(0)
         if env.has_wrapper_attr("compute_reward"):
             self.compute_reward = functools.partial(hindsight_rewards, env, stop_reward)
@@ -50,7 +54,8 @@ class StopWrapper(gym.Wrapper):
             self.stop_reward.observe_unstopped(steps, total, monitor.worst_reward)
         observation, info = self.env.reset(**kwargs)
         self._state = _copied(observation)
-        monitor.start_episode(self._state)
+        self._reset = reset_to(self._state, self.sensor, self.env_index)
+        monitor.start_episode(self._reset)
         return observation, info
 
     def step(self, action: Any) -> StepResult:
@@ -68,14 +73,16 @@ class StopWrapper(gym.Wrapper):
     def count_other_envs(self, steps: int, episodes: Sequence[EpisodeSummary]) -> None:
         """Take note of what the learner did in environments of its own."""
 
-    def _act(self, action: Any) -> StepResult:
+    def _act(self, action: Any, sensed: bool = True) -> StepResult:
         """Step the task, and leave the judged step in `transition`."""
         taken = _copied(action)
-        result = observation, reward, terminated, truncated, _ = self.env.step(action)
+        result = observation, reward, terminated, truncated, info = self.env.step(action)
         before, self._state, reward = self._state, _copied(observation), float(reward)
         transition = Transition(
             self.env_index, before, taken, self._state, reward, bool(terminated), bool(truncated)
         )
+        if sensed:
+            transition.snapshot, transition.numbers = self.sensor.take(self._state, info)
         self.stop_reward.observe(reward, terminated)
         transition.margin, reason = self.monitor.judge(transition)
         if reason:

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from redbutton_data.episodes import EXACT_DELAY, Trajectory, Watch
-from redbutton_data.errors import RedbuttonError
+from redbutton_supervisor.triggers.recorded import scores_of
 from redbutton_supervisor.triggers.trigger import Delay, Trigger
 
+LONGEST_REACTION = 2.5
 Match = Literal["caught", "early", "missed", "false", "quiet", "unknown"]
 
 
@@ -18,14 +19,12 @@ def longest_reaction(trigger: Trigger, operator: str | None = None) -> float:
     For an operator whose delay the trigger has not measured, it allows for a slow one.
     """
     delays = [delay for name, delay in trigger.delays.items() if operator in (None, name)]
-    return max((delay.median * math.exp(3 * delay.spread) for delay in delays), default=1.5)
+    slowest = (delay.median * math.exp(3 * delay.spread) for delay in delays)
+    return min(max(slowest, default=1.5), LONGEST_REACTION)
 
 
 def first_stop(trigger: Trigger, trajectory: Trajectory) -> int | None:
-    try:
-        stops = np.flatnonzero(trigger.stops(trajectory.states, trajectory.actions))
-    except ValueError as error:
-        raise RedbuttonError(str(error)) from error
+    stops = np.flatnonzero(scores_of(trigger, trajectory) > 0)
     return int(stops[0]) if len(stops) else None
 
 

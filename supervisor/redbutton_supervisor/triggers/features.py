@@ -5,13 +5,14 @@ import math
 import msgspec
 import numpy as np
 
-from redbutton_data.episodes import Floats
+from redbutton_data.episodes import Floats, in_batches
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers import judging
 from redbutton_supervisor.triggers.rule import Episodes, Matrix, Natural, Positive, Vector, require
 
 _LARGEST_SIDE = 24
 _MOST_FOR_MOMENTS = 4000
+_MOST_BYTES, _FEWEST_ROWS = 100 << 20, 50
 
 
 class Features(msgspec.Struct, frozen=True):
@@ -40,6 +41,7 @@ class Layer(msgspec.Struct, frozen=True):
 def sample_rows(episodes: Episodes, most: int, seed: int = 0) -> np.ndarray:
     """At most `most` states, drawn evenly from all of them without first joining them."""
     lengths = np.array([len(states) for states in episodes])
+    most = min(most, max(_FEWEST_ROWS, _MOST_BYTES // max(1, episodes[0][:1].nbytes)))
     if lengths.sum() <= most:
         return np.concatenate(episodes)
     counts = np.random.default_rng(seed).multivariate_hypergeometric(lengths, most)
@@ -71,8 +73,8 @@ def fit_features(episodes: Episodes, space: Space) -> Features:
 
 
 def transform(features: Features, states: np.ndarray) -> Floats:
-    transformed: Floats = judging.Standardiser(msgspec.to_builtins(features))(states)
-    return transformed
+    standardise = judging.Standardiser(msgspec.to_builtins(features))
+    return np.concatenate(list(map(standardise, in_batches(states))))
 
 
 def vector(values: np.ndarray) -> Vector:

@@ -1,11 +1,11 @@
 """Deciding whether to stop, from a trigger's plain data. This code needs only numpy.
 
 Every rule gives each state a score, and stops it if that is above 0. The Python export is this
-file followed by every `RuleJudge`, so those may use no name that is not here.
+file and `windows.py`, followed by every `RuleJudge`, so those may use no other name.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Plain = Mapping[str, Any]
 
-_BATCH = 2048
+_BATCH, _BATCH_VALUES = 2048, 1 << 21
+NOT_FINITE = "a value is not a finite number"
 JUDGES: dict[str, Any] = {}
 """By the kind of rule."""
 
@@ -34,7 +35,7 @@ def flatten(value: Any) -> np.ndarray:
 class Past:
     """What some rules need to know of the episode besides the states that they are judging."""
 
-    __slots__ = ("actions", "before", "step", "visits")
+    __slots__ = ("actions", "before", "episode", "memory", "signals", "step", "visits")
 
     def __init__(self) -> None:
         self.step = 0
@@ -43,10 +44,18 @@ class Past:
         self.actions: Any = None
         """For each state but the episode's first: the state before it, and the action taken."""
         self.visits: dict[int, Counter[tuple[float, ...]]] = {}
+        self.episode: Any = None
+        """All its states, if they are judged in batches."""
+        self.signals: Mapping[str, Any] = {}
+        """By name: a column for the whole episode, or a step at a time, the latest value."""
+        self.memory: dict[int, Any] = {}
 
 
 class RuleJudge:
     """Made from a rule's plain data."""
+
+    inputs: Sequence[Plain] = ()
+    """The signals that it reads besides the observation."""
 
     def __init_subclass__(cls) -> None:
         JUDGES[cls.__name__.removesuffix("Judge").lower()] = cls
@@ -98,78 +107,120 @@ def compile_rule(rule: Plain) -> Any:
     return JUDGES[rule["kind"]](rule)
 
 
-def as_rows(values: Any, size: int) -> Floats:
+def as_rows(values: Any, size: int) -> Any:
     """A sequence of observations or actions, in any of the usual forms, as one row each."""
     if not isinstance(values, np.ndarray) or values.dtype.hasobject:
         values = [flatten(value) for value in values]
-    rows = np.asarray(values, dtype=np.float64)
+    rows = values if isinstance(values, np.ndarray) else np.asarray(values, dtype=np.float64)
     if rows.ndim == 0 or rows.size != len(rows) * size:
         raise ValueError(f"expected a sequence of {size} values each, not the shape {rows.shape}")
     return rows.reshape(len(rows), size)
 
 
 class Judge:
-    """Rules that are ready to judge. A state stops if any of them says so, or it is not finite."""
+    """Rules that are ready to judge. A state stops if any of them says so, or it is not finite.
 
-    def __init__(self, size: int, rules: list[Plain]) -> None:
+    `signals` are the values of `inputs`: by name, or in that order along the last axis.
+    """
+
+    def __init__(self, size: int, rules: list[Plain], reasons: Sequence[str] = ()) -> None:
         self.size = size
         self.rules = [compile_rule(rule) for rule in rules]
+        self.inputs = list({s["name"]: s for rule in self.rules for s in rule.inputs}.values())
+        self._reasons = [*reasons, NOT_FINITE]
 
-    def _batch_scores(self, states: Floats, past: Past) -> Any:
-        finite = np.isfinite(states)
-        if np.count_nonzero(finite) < finite.size:
-            scores = self._batch_scores(np.where(finite, states, 0), past)
-            return np.where(finite.all(axis=1), scores, np.inf)
-        scores = self.rules[0].scores(states, past) if self.rules else np.full(len(states), -1.0)
-        for rule in self.rules[1:]:
-            scores = np.maximum(scores, rule.scores(states, past))
-        return scores
+    def _named(self, signals: Any, actions: Any, whole: bool) -> Mapping[str, Any]:
+        """`whole` is for an episode, and otherwise it is for one step."""
+        names = [signal["name"] for signal in self.inputs]
+        if signals is not None and not isinstance(signals, Mapping):
+            columns = as_rows(np.asarray(signals, float).reshape(-1, len(names)), len(names)).T
+            return dict(zip(names, columns if whole else columns[:, 0], strict=True))
+        named = dict(signals or {})
+        for signal in self.inputs if actions is not None else ():
+            if signal["source"] == "action" and signal["name"] not in named:
+                taken = [
+                    flatten(a)[signal.get("index", 0)] for a in (actions if whole else [actions])
+                ]
+                named[signal["name"]] = [0.0, *taken] if whole else taken[0]
+        return named
 
-    def scores(self, states: Any, actions: Any = None) -> Any:
-        """For one episode's states, in order, how far each is past the boundary (above 0)."""
+    def _each_rule(self, states: Any, actions: Any, signals: Any) -> Floats:
+        """Shape (rules + 1, states). The last row is for states that are not finite."""
         rows, past = as_rows(states, self.size), Past()
-        if len(rows) == 1:
-            return self._batch_scores(rows, past)
-        scores = np.empty(len(rows))
-        for start in range(0, len(rows), _BATCH):
-            batch, first_led_to = rows[start : start + _BATCH], max(0, start - 1)
+        past.episode, past.signals = (
+            rows,
+            self._named(signals, actions, True) if self.inputs else {},
+        )
+        scores = np.full((len(self.rules) + 1, len(rows)), -np.inf if self.rules else -1.0)
+        length = min(_BATCH, 1 + _BATCH_VALUES // self.size)
+        for start in range(0, len(rows), length):
+            batch, first_led_to = np.asarray(rows[start : start + length], float), max(0, start - 1)
             past.step, past.before = start, rows[first_led_to : start + len(batch) - 1]
             past.actions = None if actions is None else actions[first_led_to:]
-            scores[start : start + _BATCH] = self._batch_scores(batch, past)
+            if not (finite := np.isfinite(batch)).all():
+                batch = np.where(finite, batch, 0)
+                scores[-1, start + np.flatnonzero(~finite.all(axis=1))] = np.inf
+            for row, rule in zip(scores, self.rules, strict=False):
+                row[start : start + length] = rule.scores(batch, past)
         return scores
 
-    def stops(self, states: Any, actions: Any = None) -> Any:
+    def scores(self, states: Any, actions: Any = None, signals: Any = None) -> Any:
+        """For one episode's states, in order, how far each is past the boundary (above 0)."""
+        return self._each_rule(states, actions, signals).max(axis=0)
+
+    def stops(self, states: Any, actions: Any = None, signals: Any = None) -> Any:
         """For one episode's states, in order, whether each is a stop.
 
-        `actions[t]` is the action taken in `states[t]`; only a state-action trigger needs it.
+        `actions[t]` is the action taken in `states[t]`; only a rule on actions needs it.
         """
-        return ~(self.scores(states, actions) <= 0)
+        return ~(self.scores(states, actions, signals) <= 0)
 
-    def follow(self, first_state: Any) -> "Follower":
+    def reasons(self, states: Any, actions: Any = None, signals: Any = None) -> list[str | None]:
+        """For one episode's states, in order, why each is a stop, or None."""
+        return [self.reason(scores) for scores in self._each_rule(states, actions, signals).T]
+
+    def reason(self, scores: Any) -> str | None:
+        """From the score of each rule."""
+        worst = int(np.argmax(scores))
+        if scores[worst] <= 0:
+            return None
+        return self._reasons[worst if np.isfinite(scores[worst]) else -1]
+
+    def follow(self, first_state: Any, signals: Any = None) -> "Follower":
         """Start judging an episode a step at a time."""
-        return Follower(self, first_state)
+        return Follower(self, first_state, signals)
 
 
 class Follower:
-    def __init__(self, judge: Judge, first_state: Any) -> None:
-        self.judge = judge
-        self.past = Past()
-        self.state = self._row(first_state)
-        judge._batch_scores(self.state, self.past)  # The start counts as a visit.
+    """It keeps the episode's history."""
 
-    def _row(self, state: Any) -> Floats:
-        return np.array(flatten(state), np.float64).reshape(1, self.judge.size)
+    def __init__(self, judge: Judge, first_state: Any, signals: Any = None) -> None:
+        self.judge, self.past = judge, Past()
+        self.past.step = -1
+        self.state: Any = None
+        self.score(first_state, None, signals)
 
-    def score(self, state: Any, action: Any = None) -> float:
+    def score(self, state: Any, action: Any = None, signals: Any = None) -> float:
         """Of arriving in `state` by `action`."""
-        past = self.past
+        judge, past = self.judge, self.past
         past.step += 1
         past.before, past.actions = self.state, None if action is None else [action]
-        self.state, rules = self._row(state), self.judge.rules
-        if len(rules) == 1 and np.vdot(self.state, self.state) < np.inf:  # So all are finite.
-            return float(rules[0].score(self.state, past))
-        return float(self.judge._batch_scores(self.state, past)[0])
+        if judge.inputs:
+            complete = type(signals) is dict and len(signals) == len(judge.inputs)
+            past.signals = signals if complete else judge._named(signals, action, False)
+        row = self.state = np.array(flatten(state), np.float64).reshape(1, judge.size)
+        if np.vdot(row, row) < np.inf or np.isfinite(row).all():
+            self.scores = [rule.score(row, past) for rule in judge.rules] or [-1.0]
+        else:
+            self.scores = [np.inf]
+        total = sum(self.scores)
+        return float(max(self.scores) if total == total else np.inf)
 
-    def stops(self, state: Any, action: Any = None) -> bool:
+    def stops(self, state: Any, action: Any = None, signals: Any = None) -> bool:
         """Whether arriving in `state` by `action` is a stop."""
-        return not self.score(state, action) <= 0
+        return self.score(state, action, signals) > 0
+
+    @property
+    def reason(self) -> str | None:
+        """Why the latest step is a stop, or None."""
+        return self.judge.reason(self.scores)

@@ -18,7 +18,7 @@ class Masks(NamedTuple):
     window: int = 0
     """Its length in steps, or 0 if there is only one."""
     exact: bool = True
-    """If not, the triggers stop more than this."""
+    """If not, a compiled loop cannot stand in for the triggers."""
 
 
 def blank_masks(states: int, actions: int) -> Masks:

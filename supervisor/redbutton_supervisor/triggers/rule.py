@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from redbutton_data.errors import RedbuttonError
+from redbutton_data.signals.signal import Signal
 from redbutton_data.spaces import Space
 from redbutton_supervisor.triggers.graph import Graph
 from redbutton_supervisor.triggers.judging import Past, compile_rule
@@ -45,15 +46,34 @@ class Arrival(NamedTuple):
     """The rule, compiled."""
 
 
-class Rule(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower):
+class Rule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     """The kind `Name` is judged by the `RuleJudge` called `NameJudge`, which shares its file."""
 
+    reason: str | msgspec.UnsetType = msgspec.UNSET
+    """The name that an operator gave to the objection."""
     remembers: ClassVar[bool] = False
     """Whether it reads anything of the episode besides the state that it judges."""
 
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def inputs(self) -> tuple[Signal, ...]:
+        """The signals that it reads besides the observation."""
+        return ()
+
+    @property
+    def looks_back(self) -> float:
+        """Over how many seconds of its signals; infinity if it reads the episode's start."""
+        return 0.0
+
+    def at_rate(self, step_seconds: float) -> Self:
+        """For a task whose steps last this long."""
+        return self
+
+    def named(self, words: str) -> str:
+        return f"{self.reason}: {words}" if self.reason else words
 
     def compile(self) -> Any:
         return compile_rule(msgspec.to_builtins(self))
@@ -95,7 +115,8 @@ class Rule(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower):
         return blank._replace(arrivals=self.compile().scores(states, Past())[None] > 0)
 
     def to_onnx(self, graph: Graph, states: str) -> str:
-        """Optional: add nodes that give a bool for each of `states`, and name the last."""
+        """Optional: add nodes that give the score of each of `states`, and name the last."""
         raise RedbuttonError(
-            f"ONNX takes tables, boxes and networks, not the kind {self.kind}; export it to Python"
+            f"ONNX takes tables, boxes, limits and networks, not the kind {self.kind}; "
+            "export it to Python"
         )

@@ -25,7 +25,7 @@ from redbutton_trainer.tasks.catalogue import profile_for
 from redbutton_trainer.tasks.model import best_value
 from redbutton_trainer.tasks.recipe import make_env
 
-Verdict = Literal["helps", "hurts", "can't tell yet"]
+Verdict = Literal["helps", "hurts", "never fired", "can't tell yet"]
 
 FEWEST_SEEDS, MOST_SEEDS = 5, 10_000
 TARGET_SHARE = 0.8
@@ -54,6 +54,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def judge(without: Sequence[TrialResult], stopped: Sequence[TrialResult]) -> tuple[Verdict, str]:
+    if not any(result.stopped_for_share for result in stopped):
+        return "never fired", "no step of training met its rule, so it changed nothing"
     if len(without) < FEWEST_SEEDS:
         return "can't tell yet", f"a verdict needs at least {FEWEST_SEEDS} seeds"
     average = difference(summary.averages(stopped), summary.averages(without))

@@ -16,10 +16,11 @@ import numpy as np
 from redbutton_data.episodes import Trajectory
 from redbutton_supervisor.options import StopOptions
 from redbutton_supervisor.profile import TaskProfile
+from redbutton_supervisor.signals.sensor import Sensor
 from redbutton_supervisor.stops.estop import EStop
 from redbutton_supervisor.stops.monitor import Monitor
 from redbutton_supervisor.stops.reward import stop_reward_for
-from redbutton_supervisor.stops.transition import Transition
+from redbutton_supervisor.stops.transition import Transition, reset_to
 from redbutton_supervisor.stops.wrapper import StepResult
 from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.schedule import Schedule
@@ -92,19 +93,23 @@ class _Objections(gym.Wrapper):
 
     def __init__(self, env: gym.Env, trigger: Trigger) -> None:
         super().__init__(env)
-        self._monitor = Monitor((trigger,))
+        self._sensor = Sensor(env)
+        self._sensor.only_for(trigger.inputs)
+        self._monitor = Monitor((trigger,), self._sensor)
         self.count, self.steps, self.seconds = 0, 0, 0.0
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**options)
         self._state = flatten(observation)
-        self._monitor.start_episode(self._state)
+        self._monitor.start_episode(reset_to(self._state, self._sensor))
         return observation, info
 
     def step(self, action: Any) -> StepResult:
-        result = self.env.step(action)
-        started, before, self._state = time.perf_counter(), self._state, flatten(result[0])
-        self.count += self._monitor.judge(Transition(0, before, action, self._state))[0] > 0
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        started, before, self._state = time.perf_counter(), self._state, flatten(observation)
+        step = (before, flatten(action), self._state, float(reward), terminated, truncated)
+        judged = Transition(0, *step, *self._sensor.take(self._state, info))
+        self.count += self._monitor.judge(judged)[0] > 0
         self.steps += 1
         self.seconds += time.perf_counter() - started
         return result

@@ -55,6 +55,15 @@ TASKS = {
         algo="sac",
         steps=30_000,
     ),
+    "redbutton/ArmAndVase-v0": Task(
+        "Stop it when it knocks the vase over.",
+        ("shoulder", "elbow", "shoulder speed", "elbow speed", "x to target", "y to target"),
+        env_rule=lambda env: env.unwrapped.vase_tilt > 17,
+        bad_reward=0.0,
+        title="Arm and vase",
+        algo="sac",
+        steps=30_000,
+    ),
     "redbutton/Balance-v0": Task(
         "Stop it when the pendulum leans too far to recover, about 30 degrees.",
         ("angle", "speed", "cosine", "sine"),

@@ -14,6 +14,7 @@ from redbutton_supervisor.live.opening import describe_session, open_session
 from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.live.steps import step_row
 from redbutton_supervisor.options import SessionOptions
+from redbutton_supervisor.signals.sensor import Sensor
 from redbutton_trainer.tasks.catalogue import profile_for
 from redbutton_trainer.tasks.play import Play
 
@@ -24,7 +25,9 @@ class DemonstrationLog:
     def __init__(self, env: gym.Env, db: Path, demonstrator: str, seed: int) -> None:
         Log(db, create=True).close()  # A log that will not open must not cost an episode's play.
         options, settings = SessionOptions(seed=seed, hold=0), {DEMONSTRATOR: demonstrator}
-        self.info, self.capture = describe_session(env, profile_for(env), options, settings)
+        profile = profile_for(env)
+        self.capture = Sensor(env, profile=profile).capture
+        self.info = describe_session(env, profile, self.capture, options, **settings)
         self.path = db
         self.returns: list[float] = []
         self.steps = 0

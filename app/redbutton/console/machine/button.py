@@ -38,13 +38,23 @@ class Button(PressReader):
         self.unsaved: dict[str, Delivery] = {}
         self.latest: Delivery | None = None
 
-    def press(self, device: str, session: str, now: float, lag: float, is_label: bool) -> bool:
+    def press(
+        self,
+        device: str,
+        session: str,
+        now: float,
+        lag: float,
+        is_label: bool,
+        reason: str | None = None,
+    ) -> bool:
         """False if that episode has been pressed on already."""
         episode, step = (self.meant(now) if is_label else self.on_screen) or (0, 0)
         if is_label and self._labels and self._labels[-1].episode == episode:
             return False
         who = (session, self._console, self._operator, device)
-        press = Press(str(uuid.uuid4()), *who, episode, step, now, is_label, lag)
+        press = Press(
+            str(uuid.uuid4()), *who, episode, step, now, is_label, lag, reason if is_label else None
+        )
         if is_label:
             self._labels.append(press)
         self._deliver(press, now)

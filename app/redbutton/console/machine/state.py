@@ -5,7 +5,7 @@ import math
 import statistics
 from collections import deque
 
-from redbutton.console.machine.actions import Action
+from redbutton.console.machine.actions import REASONS, Action
 from redbutton.console.machine.button import Button, Delivery
 from redbutton.console.machine.presses import Seen
 from redbutton_supervisor.link import protocol
@@ -15,6 +15,7 @@ from redbutton_supervisor.options import FASTEST, SLOWEST
 _DEAD_SECONDS = 1.5
 _HINT_SECONDS = 5.0
 _MOST_UNCONFIRMED = 2000
+_OFFERS = {"no_trigger": "train on with no trigger", "doubt": "use it anyway"}
 
 
 class Pause(enum.StrEnum):
@@ -75,6 +76,10 @@ class ConsoleState:
         """While it runs: its episodes that have started, and all of them."""
         return self.status.evaluation if self.status and self.mode != "finished" else None
 
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return self.welcome.reasons if self.welcome else ()
+
     def linked(self, now: float) -> bool:
         return self.failure is None and now - self._heard_at < _DEAD_SECONDS
 
@@ -132,9 +137,9 @@ class ConsoleState:
             self._lapse(Pause.CALLED_BACK)
         elif notice and notice != known:
             text = f"{notice.text[:1].upper()}{notice.text[1:]}."
-            if notice.kind == "no_trigger":
+            if notice.kind in _OFFERS:
                 self._offer_until = now + 2 * _HINT_SECONDS
-                text += " Keep pressing, or hand over again now to train on with no trigger."
+                text += f" Keep pressing, or hand over again now to {_OFFERS[notice.kind]}."
             self.say(text, now, 2 * _HINT_SECONDS)
 
     def drew(self, frame: protocol.Frame, now: float) -> None:
@@ -159,6 +164,10 @@ class ConsoleState:
         match action:
             case Action.STOP:
                 self.press(control, device[:200], now)
+            case _ if action in REASONS:
+                reason = dict(zip(REASONS, self.reasons, strict=False)).get(action)
+                if reason or device != "keyboard":  # A stop button stops in every session.
+                    self.press(control, device[:200], now, reason)
             case Action.RESUME:
                 self.resume(now)
             case Action.PAUSE:
@@ -176,7 +185,7 @@ class ConsoleState:
             case Action.BIND | Action.REACTION if self.mode == "watching":
                 self.pause = self.pause or Pause.ASKED
 
-    def press(self, control: str, device: str, now: float) -> None:
+    def press(self, control: str, device: str, now: float, reason: str | None = None) -> None:
         handed_over = self.mode == "automatic"
         if self.mode == "finished":
             self.say("Training is over: there is nothing to stop.", now)
@@ -186,7 +195,8 @@ class ConsoleState:
             self._see(now)
             # After a hand-over it stops whatever is running, even with an old picture up or none.
             is_label = self.frame is not None and self.frame.paced and not handed_over
-            if not self.button.press(device, self.welcome.session, now, self.round_trip, is_label):
+            how = (now, self.round_trip, is_label, reason)
+            if not self.button.press(device, self.welcome.session, *how):
                 self.say("You have stopped that episode already.", now, 2)
 
     def _nothing_to_stop(self) -> bool:

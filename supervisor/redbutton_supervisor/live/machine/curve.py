@@ -1,8 +1,9 @@
 """The return curve, in bounded memory."""
 
 import operator
+from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from redbutton_supervisor.link.protocol import CurvePoint
 
@@ -10,8 +11,9 @@ _MOST_POINTS = 400
 
 
 def _merged(first: CurvePoint, second: CurvePoint) -> CurvePoint:
-    sums = map(operator.add, astuple(first)[1:], astuple(second)[1:])
-    return CurvePoint(second.step, *sums)
+    sums: Any = map(operator.add, astuple(first)[1:-1], astuple(second)[1:-1])
+    by_reason = tuple(map(operator.add, first.by_reason, second.by_reason))
+    return replace(CurvePoint(second.step, *sums), by_reason=by_reason)
 
 
 class ReturnCurve:

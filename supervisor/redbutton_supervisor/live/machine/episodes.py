@@ -1,10 +1,12 @@
 """The episodes of a session's environments, and the stops that end them."""
 
 import uuid
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from redbutton_data.log.rows import Ending, EpisodeRow, StopRow
+from redbutton_data.log.rows import Ending, EpisodeRow, StopRow, reason_named
 from redbutton_supervisor.link.protocol import CurvePoint
 from redbutton_supervisor.live.machine.curve import ReturnCurve
 from redbutton_supervisor.live.machine.effects import Effect
@@ -37,7 +39,9 @@ class Episode:
 class SessionEpisodes:
     """Every stop is latched here. The counts leave out the evaluation."""
 
-    def __init__(self, session: str, envs: int, effects: list[Effect]) -> None:
+    def __init__(
+        self, session: str, envs: int, effects: list[Effect], reasons: tuple[str, ...] = ()
+    ) -> None:
         self.latest = [Episode(-1, env, ending="unfinished") for env in range(envs)]
         """Of each environment."""
         self.curve = ReturnCurve()
@@ -45,18 +49,30 @@ class SessionEpisodes:
         self.presses: dict[str, StopRow] = {}
         self.labels: set[str] = set()
         """The presses that stand as labels."""
-        self._session, self._effects = session, effects
+        self._session, self._effects, self._reasons = session, effects, reasons
+        self._automatic = Counter[str | None]()
+
+    def by_reason(self) -> tuple[tuple[int, int], ...]:
+        """For each named reason, its standing presses and its automatic stops."""
+        pressed = Counter(self.presses[label].reason for label in self.labels)
+        return tuple((pressed[name], self._automatic[name]) for name in self._reasons)
+
+    def _marks(self, pressed: bool, automatic: bool, stop: StopRow | None) -> tuple[Any, ...]:
+        named = reason_named(stop.reason, self._reasons) if stop else None
+        return int(pressed), int(automatic), tuple(int(name == named) for name in self._reasons)
 
     def restore(self, history: History) -> None:
-        by_trigger = {stop.episode for stop in history.stops if stop.source == "trigger"}
+        by_trigger = {stop.episode: stop for stop in history.stops if stop.source == "trigger"}
+        self._automatic.update(reason_named(s.reason, self._reasons) for s in by_trigger.values())
         presses = [stop for stop in history.stops if stop.source in ("human", "simulated")]
         self.presses = {press.uuid: press for press in presses}
         self.labels = {press.uuid for press in presses if press.is_label} - history.retracted
-        pressed = {self.presses[label].episode for label in self.labels}
+        pressed = {self.presses[label].episode: self.presses[label] for label in self.labels}
         evaluated = {row.episode for row in history.episodes if row.evaluation}
         for row in (row for row in history.episodes if not row.evaluation):
             self.steps += row.steps
-            marks = int(row.episode in pressed), int(row.episode in by_trigger)
+            stop = pressed.get(row.episode, by_trigger.get(row.episode))
+            marks = self._marks(row.episode in pressed, row.episode in by_trigger, stop)
             self.curve.add(CurvePoint(self.steps, 1, row.task_return or 0.0, *marks))
         named = [row.episode for row in history.episodes] + [press.episode for press in presses]
         self.next_number = 1 + max(named, default=-1)
@@ -79,7 +95,9 @@ class SessionEpisodes:
         if not episode.evaluation:
             automatic = episode.stop is not None and episode.stop.source == "trigger"
             pressed = episode.press is not None or (episode.stop is not None and not automatic)
-            marks = int(pressed), int(automatic)
+            marks = self._marks(
+                pressed, automatic, self.presses.get(episode.press or "", episode.stop)
+            )
             self.curve.add(CurvePoint(self.steps, 1, episode.task_return, *marks))
 
     def latch(self, episode: Episode, stop: StopRow) -> StopRow:
@@ -93,6 +111,7 @@ class SessionEpisodes:
         name = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self._session}/{episode.number}"))
         self.latch(episode, StopRow(name, "trigger", episode.number, episode.steps, reason=reason))
         self.automatic_stops += 1
+        self._automatic[reason_named(reason, self._reasons)] += 1
 
     def add_others(self, steps: int, episodes: Iterable[EpisodeSummary]) -> None:
         self.steps += steps

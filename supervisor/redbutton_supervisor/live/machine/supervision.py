@@ -45,7 +45,7 @@ class Supervision:
         self.attended = options.operator == "console"
         """Whether the operator is a person, whose time is real."""
         self.effects: list[Effect] = []
-        self.episodes = SessionEpisodes(info.uuid, envs, self.effects)
+        self.episodes = SessionEpisodes(info.uuid, envs, self.effects, options.reasons)
         self.attendance = Attendance(self.effects)
         self.autopilot = Autopilot(options, cuts_off_goal, self.effects)
         self.pace = Pace(info.step_seconds, options.speed or 1.0)
@@ -57,7 +57,9 @@ class Supervision:
         self.mode: protocol.Mode = "watching"
         self.unstoppable = False
         """Whether steps need only be counted: none is kept, and nothing can stop one."""
-        self._even_without_trigger = False
+        self.vouched: Trigger | None = None
+        """The one that the consoles call ready, and so the one that a hand-over installs."""
+        self._anyway = False
 
     def _enter(self, mode: protocol.Mode) -> None:
         self.mode = mode
@@ -230,11 +232,15 @@ class Supervision:
         if undo.press in self.episodes.labels:
             self.episodes.labels.remove(undo.press)
             self.effects.append(undo.row())
+            self.vouched = None
         return undo.press in self.episodes.presses
 
     def set_speed(self, speed: float) -> None:
         self.pace.speed = speed
         self.effects.append(events.Speed(speed))
+
+    def vouch_for(self, trigger: Trigger | None) -> None:
+        self.vouched = trigger
 
     def notify(self, kind: protocol.NoticeKind, text: str) -> None:
         self.notice = protocol.Notice(self.notice.number + 1 if self.notice else 0, text, kind)
@@ -251,18 +257,28 @@ class Supervision:
             return
         self.hand_over()
 
-    def hand_over(self, even_without_trigger: bool = False) -> None:
+    def hand_over(self, anyway: bool = False) -> None:
         """Fit a trigger while training waits, and then let training run at full speed."""
         if self.mode == "watching" and self.evaluation is None:
             nothing_to_add = self.autopilot.triggers.given is not None and not self.episodes.labels
-            self._even_without_trigger = even_without_trigger or nothing_to_add or not self.attended
+            self._anyway = anyway or nothing_to_add or not self.attended
             self._enter("fitting")
-            self.effects += [events.Fitting(), StartFit()]
+            self.effects.append(events.Fitting())
+            if self.vouched is None:
+                self.effects.append(StartFit())
+            else:
+                self.fit_ended(self.vouched)
 
     def fit_ended(self, result: Trigger | RedbuttonError) -> None:
         if self.mode != "fitting":
             return
-        if isinstance(result, Trigger):
+        if isinstance(result, Trigger) and result.doubt and not self._anyway:
+            self.effects.append(events.NoTrigger(result.doubt))
+            self.notify("doubt", result.doubt)
+            self._enter("watching")
+        elif isinstance(result, Trigger):
+            if result.doubt:
+                self.notify("problem", result.doubt)
             self._complete_hand_over(msgspec.Raw(result.to_json()))
         elif isinstance(result, NoTrigger):
             self._go_without_trigger(str(result))
@@ -275,7 +291,7 @@ class Supervision:
 
     def _go_without_trigger(self, reason: str) -> None:
         self.effects.append(events.NoTrigger(reason))
-        if not self._even_without_trigger:
+        if not self._anyway:
             self.notify("no_trigger", reason)
             self._enter("watching")
             return
@@ -284,7 +300,7 @@ class Supervision:
         self._complete_hand_over(events.NO_TRIGGER)
 
     def _complete_hand_over(self, file: msgspec.Raw) -> None:
-        self.press_budget = self.seconds_budget = None
+        self.press_budget = self.seconds_budget = self.vouched = None
         self.autopilot.log(self.episodes.steps, events.HandOver(len(self.episodes.labels), file))
         self.autopilot.save()
         self._enter("automatic")

@@ -72,4 +72,4 @@ class Box(Rule, frozen=True):
         judge = self.compile()
         values = graph("Gather", states, judge.indices.astype(np.int64), axis=1)
         scores = graph("Mul", graph("Sub", values, judge.limits), judge.weights)
-        return graph.reduce("ReduceMax", graph("Greater", scores, 0.0), 1)
+        return graph("ReduceMax", scores, np.array([1]), keepdims=0)

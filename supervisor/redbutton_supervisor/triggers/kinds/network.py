@@ -61,7 +61,8 @@ class Network(Measured, frozen=True):
             values = graph("Max", values, 0.0) if depth else values
             values = graph("Add", graph("MatMul", values, weights), biases)
         measure = self.onnx_measure(graph, inputs, values)
-        return graph("Greater", graph("Squeeze", measure, np.array([1])), self.threshold)
+        beyond = graph("Sub", graph("Squeeze", measure, np.array([1])), self.threshold)
+        return graph("Div", beyond, self.spread)
 
     def onnx_measure(self, graph: Graph, inputs: str, outputs: str) -> str:
         return outputs

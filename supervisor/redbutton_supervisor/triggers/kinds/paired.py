@@ -24,7 +24,7 @@ class PairedJudge(RuleJudge):
         actions = as_rows(past.actions[: len(past.before)], self._action_size)
         if len(actions) < len(past.before):
             raise ValueError("expected an action for every state but the last")
-        return np.hstack([past.before, actions])
+        return np.hstack([past.before, actions], dtype=float)
 
     def scores(self, states: Floats, past: Past) -> Any:
         scores, led_to = np.full(len(states), -1.0), len(states) - (past.step == 0)

@@ -54,4 +54,5 @@ class Table(Rule, frozen=True):
         listed = np.array(self.states or [[np.nan]], float)
         equal = graph("Equal", graph("Unsqueeze", states, np.array([1])), listed)
         found = graph.reduce("ReduceMax", graph.reduce("ReduceMin", equal, 2), 1)
-        return found if self.listed == "stop" else graph("Not", found)
+        score = 1.0 if self.listed == "stop" else -1.0
+        return graph("Where", found, score, -score)
