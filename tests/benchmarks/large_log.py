@@ -27,8 +27,7 @@ from redbutton_data.log.reading import SessionReader
 from redbutton_data.log.rows import ConsoleRow, EpisodeRow, EventRow, FrameRow, StepRow, StopRow
 from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row, timed_command
-from tests.benchmarks.early_episodes import early_episodes
-from tests.benchmarks.press_cases import TUNED_ON, watch_episodes
+from tests.benchmarks.press_cases import cheetah_states, pitch_operator, watch_episodes
 from tests.support.desktop import Window, xvfb
 
 CHEETAH = "HalfCheetah-v5"
@@ -37,8 +36,8 @@ CHEETAH = "HalfCheetah-v5"
 def build(path, steps, presses):
     """Every step is watched, which is the worst case."""
     redbutton.Supervised(make_env(CHEETAH, {}), path, operator="none").close()
-    episodes = [states for seed in range(100, 104) for states in early_episodes(CHEETAH, seed)]
-    operator = redbutton.SimulatedOperator(next(iter(TUNED_ON.values())).rule, seed=0)
+    episodes = cheetah_states(range(100, 104))
+    operator = pitch_operator()
     watches = watch_episodes(episodes, operator, 0.05, None)
     pools = [itertools.cycle([w for w in watches if w.pressed == kind]) for kind in (False, True)]
     total = pressed = 0
@@ -59,7 +58,7 @@ def build(path, steps, presses):
             for step, (state, pose, at) in enumerate(
                 zip(watch.states, poses, watch.times.tolist(), strict=True)
             ):
-                snapshot = scenes.encode(scenes.Values(pose.tobytes()))
+                snapshot = scenes.encode(scenes.Values(pose.tobytes(), b""))
                 batch.append(StepRow(episode, step, state.tobytes(), bytes(24), 0.0, snapshot))
                 batch.append(FrameRow(0, episode, step, at + shift, True))
             attention = json.dumps({"operator": "simulated", "seconds": last * 0.05})

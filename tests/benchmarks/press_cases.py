@@ -152,6 +152,16 @@ def watch_episodes(episodes, operator, step_seconds, presses, name="simulated", 
     return watches
 
 
+def cheetah_states(seeds):
+    return [
+        one.trajectory.states for seed in seeds for one in early_episodes("HalfCheetah", seed)[1]
+    ]
+
+
+def pitch_operator():
+    return SimulatedOperator(lambda state: abs(state[1]) > 0.9, seed=0)
+
+
 def delay_of(seed):
     """The operator's median, from 0.2 to 0.6 s."""
     return 0.2 + 0.4 * (seed * 3 % 10) / 9

@@ -10,7 +10,7 @@ from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.likelihood import NEVER, Evidence
 from redbutton_supervisor.fitting.parts import Part
 from redbutton_supervisor.fitting.screening import TermPool
-from redbutton_supervisor.fitting.search import Search, weighted_median
+from redbutton_supervisor.fitting.search import Search, best_pick, log_sum_exp, weighted_median
 from redbutton_supervisor.fitting.signal_table import SignalTable, offered
 from redbutton_supervisor.fitting.terms import Term
 from redbutton_supervisor.triggers.agreement import LONGEST_REACTION
@@ -30,6 +30,8 @@ _STARTING_MEDIANS = (0.22, 0.38, 0.65)
 _STARTING_MEDIANS_OF_CELLS = (0.2, 0.3, 0.42, 0.58, 0.8)
 _FORECAST_SWEEPS = 12
 _SHORTLIST, _CONTENDERS = 12, 5
+_A_TIE = 2.0
+"""In log-posterior."""
 _NEARBY_WINDOWS = (0.7, 0.85, 1.17, 1.35)
 _FINE_WINDOWS = tuple(np.linspace(0.6, 1.4, 17).tolist())
 
@@ -158,27 +160,53 @@ class ReadableFit:
             fewest = _FEWEST_FOR_A_STATE if isinstance(part.meaning, Cells) else _FEWEST_FOR_A_LIMIT
             if search.support(part) < fewest:
                 search.drop(part)
-        for part in list(search.picks):
-            search = self._with_median_window(search, part)
+        for part in [part for part in search.picks if isinstance(part.meaning, Term)]:
+            search = self._with_median_window(search, self._simplified(search, part))
         if any(isinstance(part.meaning, Term) for part in search.picks):
             search.settle()
         return search
 
+    def _simplified(self, search: Search, part: Part) -> Part:
+        """Swap it for the simplest of those that it ties with."""
+
+        def complexity(other: Part) -> tuple[bool, bool, float]:
+            term = other.meaning
+            assert isinstance(term, Term)
+            hidden = self._pool.table.signals[term.rows[0]].source != "observation"
+            return term.measure not in ("value", "size"), hidden, -log_sum_exp(other.log_odds)
+
+        worths = search.rank([part, *self._contenders(search, part)], part)
+        tied = [other for other, worth in worths.items() if worth > worths[part] - _A_TIE]
+        simplest = min(tied, key=complexity)
+        search.drop(part)
+        search.put(simplest, best_pick(search.gains(simplest)))
+        return simplest
+
     def _with_median_window(self, search: Search, part: Part) -> Search:
         """A longer window with a shorter delay fits nearly as well, so the peak is a poor guess."""
-        others, weights = [], []
-        for window in self._pool.other_windows(part, _FINE_WINDOWS):
-            other = search.copy()
-            other.drop(part)
-            other.put(window, search.picks[part]._replace(variant=0))
+        term = part.meaning
+        if not isinstance(term, Term) or term.steps < 2:
+            return search
+
+        def swapped(start: Search, old: Part, new: Part, *, keep_delays: bool) -> Search:
+            other = start.copy()
+            other.drop(old)
+            other.put(new, start.picks[old]._replace(variant=0))
             for _ in range(3):
                 other.adjust()
-                other.refit_habits()
-            others.append(other)
-            weights.append(other.log_posterior())
-        if not others:
-            return search
-        return others[weighted_median(np.arange(len(others), dtype=float), np.array(weights))]
+                other.refit_habits(keep_medians=keep_delays)
+            return other
+
+        windows = self._pool.other_windows(part, _FINE_WINDOWS) or [part]
+        others = [swapped(search, part, window, keep_delays=False) for window in windows]
+        weights = np.array([other.log_posterior() for other in others])
+        middle = weighted_median(np.arange(len(others), dtype=float), weights)
+        # People mean round times. One is taken if it fits as well with the same delay.
+        for window in self._pool.round_windows(windows[middle]):
+            other = swapped(others[middle], windows[middle], window, keep_delays=True)
+            if other.gains(window).max() > others[middle].gains(windows[middle]).max() - _A_TIE:
+                return other
+        return others[middle]
 
     def rules(self, search: Search) -> list[Rule]:
         """Limits on the observation itself make a box, which every older release reads too."""

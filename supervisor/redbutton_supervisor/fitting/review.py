@@ -36,9 +36,9 @@ def review(trigger: Trigger, watches: Sequence[Watch]) -> dict[str, Any]:
         doubt = (
             f"the trigger would have stopped {false} of the {let_run} episodes that were let run"
         )
-    if unexplained >= max(_FEWEST_WORTH_A_WORD, _MOST_UNEXPLAINED_SHARE * presses):
+    if (missed := counts["missed"]) >= max(_FEWEST_WORTH_A_WORD, _MOST_UNEXPLAINED_SHARE * presses):
         unmet = (
-            f"{unexplained} of {presses} presses are left unexplained; if they were for another "
+            f"no rule fires before {missed} of the {presses} presses; if they were for another "
             "objection, press for it some more, best under a name of its own (--reason)"
         )
     reasons: dict[str, dict[str, int]] = {}

@@ -138,3 +138,10 @@ class TermPool:
         return [
             self.part(term._replace(steps=n)) for n in sorted(lengths) if 2 <= n <= self._longest
         ]
+
+    def round_windows(self, part: Part) -> list[Part]:
+        """Its like over the nearest whole second, and half second."""
+        assert isinstance(part.meaning, Term)
+        seconds = part.meaning.steps * self.table.step_seconds
+        nearest = dict.fromkeys(unit * round(seconds / unit) for unit in (1.0, 0.5))
+        return [other for near in nearest for other in self.other_windows(part, [near / seconds])]

@@ -32,7 +32,7 @@ def log_sum_exp(values: NDArray[np.floating]) -> float:
     return float(top + np.log(np.exp(values - top).sum())) if top > -np.inf else -np.inf
 
 
-def _best(gains: Floats) -> Pick:
+def best_pick(gains: Floats) -> Pick:
     return Pick(*divmod(int(gains.argmax()), gains.shape[1]))
 
 
@@ -130,7 +130,7 @@ class Search:
     def add_best(self, parts: Iterable[Part]) -> bool:
         for part, worth in self.rank(parts).items():
             if worth > _MARGIN:
-                self.put(part, _best(self.gains(part)))
+                self.put(part, best_pick(self.gains(part)))
             return worth > _MARGIN
         return False
 
@@ -197,7 +197,7 @@ class Search:
     def adjust(self) -> None:
         """Fit the limits, and all habits but the median delays."""
         for part in list(self.picks):
-            self.put(part, _best(self.gains(part)))
+            self.put(part, best_pick(self.gains(part)))
         self.refit_habits(keep_medians=True)
 
     def settle(self) -> None:
@@ -210,7 +210,7 @@ class Search:
             gains = np.logaddexp.reduce(joint)
             middle = weighted_median(part.limits, np.logaddexp.reduce(gains, axis=1))
             nearest = part.limits == part.limits[middle]
-            self.put(part, _best(np.where(nearest[:, None], gains, -np.inf)))
+            self.put(part, best_pick(np.where(nearest[:, None], gains, -np.inf)))
         self.refit_habits()
 
     def sweeps(self, parts: Sequence[Part], count: int) -> Iterator[None]:

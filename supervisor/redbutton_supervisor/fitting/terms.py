@@ -19,7 +19,7 @@ NOW: dict[Form, float] = {
     ("value", "above"): 0.26,
     ("value", "below"): 0.26,
     ("size", "above"): 0.16,
-    ("from start", "above"): 0.02,
+    ("from start", "above"): 0.01,
 }
 SPEED: dict[Form, float] = {
     ("change", "above"): 0.01,
@@ -37,8 +37,8 @@ OVER_TIME: dict[Form, float] = {
     ("change", "below"): 0.02,
     ("distance", "below"): 0.01,
 }
-PLACE_NOW: dict[Form, float] = {("from start", "above"): 0.5}
-PLACE_SPEED: dict[Form, float] = {("distance", "above"): 0.15}
+PLACE_NOW: dict[Form, float] = {("from start", "above"): 0.05}
+PLACE_SPEED: dict[Form, float] = {("distance", "above"): 0.05}
 PLACE_OVER_TIME: dict[Form, float] = {
     ("distance", "below"): 0.15,
     ("distance", "above"): 0.05,
@@ -55,6 +55,8 @@ _SOURCE_WEIGHTS = {
     "reward": 0.5,
     "action": 0.2,
 }
+_MOST_FAVOURED = 24
+"""More observed values than this share the favour, or one of hundreds would fit by luck."""
 _ALIKE = 0.99999
 
 
@@ -104,6 +106,7 @@ def subjects(table: SignalTable) -> dict[tuple[int, ...], float]:
     weights = np.where(sudden, np.maximum(smoothness / typical, 0.5), smoothness / typical)
     weights = np.minimum(weights, np.where(observed, 4, 2))
     weights *= [_SOURCE_WEIGHTS[signal.source] for signal in table.signals]
+    weights[observed] *= min(1, _MOST_FAVOURED / max(1, (observed & varies).sum()))
     kept = np.flatnonzero(varies & ~_copies(table, varies)).tolist()
     found: dict[tuple[int, ...], float] = {(row,): float(weights[row]) for row in kept}
     found |= {
