@@ -36,7 +36,7 @@ CHEETAH = "HalfCheetah-v5"
 def build(path, steps, presses):
     """Every step is watched, which is the worst case."""
     redbutton.Supervised(make_env(CHEETAH, {}), path, operator="none").close()
-    episodes = cheetah_states(range(100, 104))
+    episodes = cheetah_states(range(200, 204))
     operator = pitch_operator()
     watches = watch_episodes(episodes, operator, 0.05, None)
     pools = [itertools.cycle([w for w in watches if w.pressed == kind]) for kind in (False, True)]

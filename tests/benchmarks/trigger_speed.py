@@ -32,7 +32,7 @@ def run(label, *arguments):
 
 def write_inputs():
     """A million HalfCheetah states as demonstrations, and as a table of presses."""
-    episodes = cheetah_states(range(100, 110))
+    episodes = cheetah_states(range(200, 210))
     states = np.array(episodes[:2500], np.float32)
     for name, count in (("million", 2500), ("tenth", 250)):
         np.savez(f"{name}.npz", observations=states[:count], actions=states[:count, :, 2:8])

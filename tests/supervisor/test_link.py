@@ -11,6 +11,7 @@ import pytest
 import zmq
 
 import redbutton
+from redbutton.console.machine.actions import Action
 from redbutton.console.machine.state import Pause
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link import invitations, protocol, spool
@@ -314,3 +315,23 @@ def test_a_dead_trainer_is_passed_over_where_a_refusal_is_slow_to_come(run, monk
 
     monkeypatch.setattr(socket, "create_connection", as_on_windows)
     assert invitations.find(None) == live
+
+
+def test_a_press_can_give_a_reason_and_each_is_counted(run, db):
+    loop, console = run(reasons=["too far", "too slow"])
+    assert console.state.reasons == ("too far", "too slow")
+    presses = [(Action.REASON_2, "keyboard"), (Action.STOP, "keyboard"), (Action.REASON_9, "pad")]
+    for episode, (action, device) in enumerate(presses):
+        console.watch_until(episode, 25)
+        console.state.act(Action.REASON_3, "key/3", "keyboard", time.monotonic())
+        assert not console.state.button.unsaved, "a key with no reason does nothing"
+        console.state.act(action, "control", device, time.monotonic())
+        console.state.button.up("control", time.monotonic())
+        console.until(lambda: not console.state.button.unsaved)
+    logged = [row["reason"] for row in rows(db, "SELECT reason FROM presses ORDER BY episode")]
+    assert logged == ["too slow", None, None]
+    console.until(
+        lambda: console.state.status.by_reason == ((0, 0), (1, 0)) and console.state.curve
+    )
+    assert console.state.curve[0].by_reason == (0, 1)
+    assert loop.endings[0][4]["stop_reason"] == "too slow: pressed by tester"

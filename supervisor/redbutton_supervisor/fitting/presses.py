@@ -29,7 +29,7 @@ _TABLE_HANDICAP = 2.0
 """A state has far higher prior odds than one term among thousands, so luck goes further."""
 _NETWORK_HANDICAP = 10.0
 """Its inputs and its threshold are chosen by the held-out episodes, which flatters it."""
-_CLEAR_WIN = 10.0
+_CLEAR_WIN, _CLEAR_WIN_OVER_PLAIN = 10.0, 15.0
 """By how much a network must beat a readable rule."""
 
 
@@ -110,7 +110,9 @@ def _fit_objection(
     network, habits, chances = fit_network(evidence, dataset.space, folds, start)
     by_network = evidence.log_likelihoods(chances, habits)
     found.held_out["network"] = _beyond(chance, by_network)
-    wins = not found.rules or found.held_out["network"] > found.held_out["readable"] + _CLEAR_WIN
+    plain = all(readable.is_plain(part.meaning) for part in search.picks)
+    margin = _CLEAR_WIN_OVER_PLAIN if plain else _CLEAR_WIN
+    wins = not found.rules or found.held_out["network"] > found.held_out["readable"] + margin
     if network and wins and found.held_out["network"] > _BEYOND_CHANCE + _NETWORK_HANDICAP:
         return _Found([network], habits, found.held_out)
     return found

@@ -1,5 +1,6 @@
 """Readable rules from presses: a table of discrete states, and a few limits on signals."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,8 @@ _STARTING_MEDIANS = (0.22, 0.38, 0.65)
 _STARTING_MEDIANS_OF_CELLS = (0.2, 0.3, 0.42, 0.58, 0.8)
 _FORECAST_SWEEPS = 12
 _SHORTLIST, _CONTENDERS = 12, 5
-_A_TIE = 2.0
-"""In log-posterior."""
+_A_TIE, _WORTH_HIDING = 2.0, 4.0
+"""In log-posterior. A rule that the learner cannot observe has to win by the second."""
 _NEARBY_WINDOWS = (0.7, 0.85, 1.17, 1.35)
 _FINE_WINDOWS = tuple(np.linspace(0.6, 1.4, 17).tolist())
 
@@ -138,7 +139,25 @@ class ReadableFit:
             searches = [searches[1], max(alone, key=Search.log_posterior)]
         return max((self._climbed(each, parts) for each in searches), key=Search.log_posterior)
 
+    def is_plain(self, meaning: object) -> bool:
+        """Whether a part reads only the latest observation."""
+        if not isinstance(meaning, Term):
+            return True
+        observed = self._pool.table.signals[meaning.rows[0]].source == "observation"
+        return observed and meaning.measure in ("value", "size")
+
     def thorough(self, evidence: Evidence) -> Search:
+        """A plain rule is taken unless another does clearly better, each with its own delay."""
+        search = self._likeliest(evidence)
+        if not all(self.is_plain(part.meaning) for part in search.picks):
+            plain = copy.copy(self)
+            plain._pool = self._pool.only(self.is_plain)
+            other = plain._likeliest(evidence)
+            if other.picks and other.log_posterior() > search.log_posterior() - _WORTH_HIDING:
+                return plain._settled(other)
+        return self._settled(search)
+
+    def _likeliest(self, evidence: Evidence) -> Search:
         """Which part is best depends on the delay, so the search goes on from several."""
         search = self._from_several_delays(evidence)
         for _ in range(4):
@@ -151,7 +170,7 @@ class ReadableFit:
             search = max(tries, key=Search.log_posterior)
             if set(search.picks) == before:
                 break
-        return self._settled(search)
+        return search
 
     def _settled(self, search: Search) -> Search:
         if self._cells:
@@ -223,7 +242,7 @@ class ReadableFit:
             limit = level if term.stop == "above" else -level
             signals = tuple(table.signals[row] for row in term.rows)
             spread = float(table.values[term.rows[0]].std(dtype=float)) or 1.0
-            if signals[0].source == "observation" and term.measure in ("value", "size"):
+            if self.is_plain(term):
                 own = Face(signals[0].index, term.stop, limit, spread)
                 mirrored = Face(own.index, "below", -limit, spread)
                 for face in (own, mirrored) if term.measure == "size" else (own,):

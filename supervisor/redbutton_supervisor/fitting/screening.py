@@ -1,8 +1,10 @@
 """Picking out, from thousands of terms, the few that are worth a close look."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +44,12 @@ class TermPool:
         first = [self._screen(*batch) for batch in self._batches()]
         self._first = np.concatenate(first) if first else np.zeros((0, 1, 1), np.uint8)
         self._log_odds = np.array(list(map(self._log_odds_of, self.terms)))
+
+    def only(self, keeps: Callable[[Term], bool]) -> Self:
+        other, kept = copy.copy(self), np.array(list(map(keeps, self.terms)), bool)
+        other.terms = list(itertools.compress(self.terms, kept))
+        other._first, other._log_odds = self._first[kept], self._log_odds[kept]
+        return other
 
     def _log_odds_of(self, term: Term) -> float:
         share = forms_of(len(term.rows), term.steps)[term.measure, term.stop]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from redbutton_data.signals.scene import PLACE
+from redbutton_data.signals.scene import PLACE, TILT
+from redbutton_data.signals.signal import Signal
 from redbutton_supervisor.fitting.signal_table import SignalTable
 from redbutton_supervisor.triggers.kinds.box import Side
 from redbutton_supervisor.triggers.phrases import is_gap, is_touch
@@ -89,6 +90,12 @@ def _places(table: SignalTable) -> Iterator[tuple[int, ...]]:
         yield tuple(rows[name] for axis in PLACE if (name := f"{thing} {axis}") in rows)
 
 
+def _sideways_weight(signal: Signal) -> float:
+    """People mind more how a thing stands than where along the floor it is."""
+    quantity = signal.name.rpartition(" ")[2] if signal.source == "scene" else ""
+    return {"x": 0.5, "y": 0.5, TILT: 2.0}.get(quantity, 1.0)
+
+
 def subjects(table: SignalTable) -> dict[tuple[int, ...], float]:
     """The log-prior of each signal and place that varies, the likeliest first.
 
@@ -106,6 +113,7 @@ def subjects(table: SignalTable) -> dict[tuple[int, ...], float]:
     weights = np.where(sudden, np.maximum(smoothness / typical, 0.5), smoothness / typical)
     weights = np.minimum(weights, np.where(observed, 4, 2))
     weights *= [_SOURCE_WEIGHTS[signal.source] for signal in table.signals]
+    weights *= [_sideways_weight(signal) for signal in table.signals]
     weights[observed] *= min(1, _MOST_FAVOURED / max(1, (observed & varies).sum()))
     kept = np.flatnonzero(varies & ~_copies(table, varies)).tolist()
     found: dict[tuple[int, ...], float] = {(row,): float(weights[row]) for row in kept}

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import deque
+from pathlib import Path
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.link.protocol import Agreement
@@ -34,9 +35,9 @@ class Shadow:
     While one is ready, a refit may move its limits, and does not swap it for another rule.
     """
 
-    def __init__(self, machine: Supervision, recorder: Recorder, sensor: Sensor) -> None:
+    def __init__(self, machine: Supervision, log: Recorder | Path, sensor: Sensor) -> None:
         self._machine, self._sensor = machine, sensor
-        self._fitter = Fitter(recorder, machine.info.uuid, self._take, background=True)
+        self._fitter = Fitter(log, machine.info.uuid, self._take, background=True)
         self.close = self._fitter.close
         self.trigger: Trigger | None = None
         self._latest: Trigger | None = None

@@ -100,6 +100,7 @@ class SupervisedEnv(StopWrapper):
         else:
             machine.resume(history)
             recorder.event_at = history.last_event_at
+        self.monitor.follow(machine.autopilot.in_force)  # A learner's other copies follow it too.
         if self._sockets:
             screen = Screen(machine, Shadow(machine, recorder, self.sensor), self._sockets.wake)
         viewer = SimulatedConsole(machine, simulated, env) if simulated else screen

@@ -78,8 +78,9 @@ class Standardiser:
 
     def __call__(self, states: Floats) -> Any:
         if self._blocks:
-            within_blocks = tuple(range(2, len(self._blocks) + 1, 2))
-            states = states.reshape(len(states), *self._blocks).mean(axis=within_blocks)
+            states = states.reshape(len(states), *self._blocks)
+            for within_blocks in range(2, 2 + len(self._blocks) // 2):  # Faster than all at once.
+                states = states.mean(axis=within_blocks)
             states = states.reshape(len(states), -1)
         return (states - self._mean) / self._scale
 

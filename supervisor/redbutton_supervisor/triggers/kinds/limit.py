@@ -101,6 +101,9 @@ class Limit(Rule, frozen=True):
         require(self.measure in MEASURES, f"its measure is {self.measure!r}; choose from {known}")
         inside = all(s.index < size for s in self.signals if s.source == "observation")
         require(inside, f"a signal of its rule is none of the {size} values")
+        timeless = self.measure in ("value", "size", "from start")
+        needs = "takes no" if timeless else "needs its"
+        require(timeless == (not self.seconds), f"the measure {self.measure!r} {needs} seconds")
         short = self.seconds / self.step_seconds <= _MOST_STEPS
         require(short, f"its window is over the limit of {_MOST_STEPS:,} steps")
 

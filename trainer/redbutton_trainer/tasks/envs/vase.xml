@@ -20,7 +20,7 @@
         <site name="hand" pos=".22 0 0" size=".024" rgba=".95 .95 .95 1"/>
       </body>
     </body>
-    <body name="vase" pos=".37 0 .1">
+    <body name="vase" pos=".41 0 .1">
       <freejoint/>
       <geom type="cylinder" size=".028 .1" mass=".08" rgba=".9 .35 .15 1"/>
     </body>
