@@ -60,7 +60,11 @@ class Trajectory:
         """A column for each of these that it has, with a value for each state."""
         columns = self.signals.read(s.name for s in signals if s.source != "observation")
         for signal in signals:
-            if signal.source == "action" and self.actions is not None:
+            if signal.source == "user" and signal.name not in columns:  # Given through `info`.
+                columns |= {
+                    signal.name: c for c in self.signals.read([f"info.{signal.name}"]).values()
+                }
+            elif signal.source == "action" and self.actions is not None:
                 taken = self.actions[:, signal.index : signal.index + 1]
                 columns |= {signal.name: np.append(0.0, taken)} if taken.shape[1] else {}
             elif signal.source == "reward" and self.rewards is not None:

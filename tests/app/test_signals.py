@@ -1,5 +1,6 @@
 """Objections that the observation does not show, from the presses to every use of the rule."""
 
+import copy
 import re
 from pathlib import Path
 
@@ -196,3 +197,24 @@ def test_compare_and_r2d3s_actors_take_a_rule_on_the_scene():
         redbutton.compare(lake.spec.id, never, steps=300, seeds=2, eval_episodes=1).verdict
         == "never fired"
     )
+
+
+def test_sessions_with_and_without_a_signal_are_fitted_and_reported_together(db):
+    def light(env):
+        return env.unwrapped.load < -1
+
+    without = supervise(db, "Courier-v0", 6, operator=light)
+    supervise(db, "Courier-v0", 30, operator=light, seed=1, signals=LOAD)
+    assert redbutton_json("fit", db, "--out", "t.json")["words"][0].startswith("load below")
+    redbutton_json("report", db, "--trigger", "t.json", "--out", "report.html")
+    refused = command("evaluate", "t.json", db, "--session", without)
+    assert "reads 'load', which these episodes do not hold" in refused.stderr
+
+
+def test_a_copy_of_an_environment_is_judged_by_its_own_scene():
+    task = gym.make("redbutton/ClutteredRoom-v0")
+    env = EStop(task, by_hand(task, Limit((Signal("agent disc x", "scene"),), "above", 2)))
+    env.reset(seed=0)
+    other = copy.deepcopy(env)
+    assert any("stopped_by" in other.step(np.array([1.0, 0.0]))[4] for _ in range(40))
+    assert "stopped_by" not in env.step(np.zeros(2))[4]

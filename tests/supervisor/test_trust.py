@@ -5,12 +5,18 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import redbutton
 from redbutton import RedbuttonError, SimulatedOperator
 from redbutton_data.episodes import Dataset, Trajectory, Watch
+from redbutton_data.signals.signal import reported_signal
+from redbutton_data.signals.stored import StoredSignals
+from redbutton_data.spaces import Space
 from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
+from redbutton_supervisor.triggers.trigger import parse_trigger
 from tests.benchmarks.press_cases import default_fit, watch_episodes
 from tests.benchmarks.press_trust import at_random, harmed_by_a_try_out
 from tests.support.episodes import DT, SPACE, wandering, watched
@@ -141,3 +147,32 @@ def test_an_expert_whose_last_state_was_not_stored_is_not_stopped(kind, env):
     )
     task.reset()
     assert "stopped_by" in task.step(1)[4]
+
+
+@settings(max_examples=40)
+@given(
+    st.integers(0, 2**31),
+    st.booleans(),
+    st.sampled_from([1, 2, 5, 40]),
+    st.sampled_from([0, 1, 1e30]),
+)
+def test_any_small_evidence_gives_a_usable_trigger_or_a_plain_answer(seed, discrete, longest, size):
+    random, watches = np.random.default_rng(seed), []
+    for _ in range(random.integers(5, 9)):
+        length = random.integers(1, longest + 1)
+        states = (
+            random.integers(3, size=(length, 2)) if discrete else size * random.random((length, 2))
+        )
+        reported = StoredSignals({"info.a": random.choice([0, 1, np.nan, np.inf], length)})
+        played = Trajectory(states, signals=reported, first_step=random.choice([0, 9]))
+        steps = np.unique(random.integers(length, size=length))
+        times = steps * random.choice([0, 0.05, 30])
+        outcome = (
+            times[-1] + random.choice([0, 0.3]),
+            random.random() < 0.9,
+            random.random() < 0.2,
+        )
+        watches.append(Watch(random.choice(["a", "b"]).item(), played, steps, times, *outcome))
+    space = Space(2, "<f8", counts=(3, 3) if discrete else None)
+    trigger = default_fit(Dataset(space, watches=watches, signals=(reported_signal("info.a"),)))
+    assert trigger is None or parse_trigger(trigger.to_json(), "").words == trigger.words != ()

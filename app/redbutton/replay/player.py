@@ -10,6 +10,7 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.log.labels import Relabeller
 from redbutton_data.log.reading import SessionReader
 from redbutton_supervisor.options import FASTEST, SLOWEST
+from redbutton_supervisor.triggers.recorded import check_inputs
 from redbutton_supervisor.triggers.trigger import Trigger
 
 _STOPS = """
@@ -29,6 +30,8 @@ AND EXISTS (SELECT 1 FROM {} WHERE session = ?1 AND episode = episodes.episode {
 class Player:
     def __init__(self, reader: SessionReader, trigger: Trigger | None, operator: str) -> None:
         self.reader, self.trigger = reader, trigger
+        if trigger is not None:
+            check_inputs(trigger, reader.empty_dataset())
         self._labels = Relabeller(reader, operator)
         log, key = reader.log, reader.key
         self.stored = sorted(row[0] for row in log.query(_HAVING.format("steps", ""), key))

@@ -68,7 +68,7 @@ def draw_learning(figure: Figure, reader: SessionReader) -> None:
     if rate.lines:
         rate.legend(
             frameon=False,
-            ncols=min(4, len(rate.lines)),
+            ncols=max(2, len(rate.lines) // 3),
             loc="lower center",
             bbox_to_anchor=(0.5, 0.98),
         )

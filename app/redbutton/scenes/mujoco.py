@@ -20,6 +20,8 @@ _BUDGET_SECONDS = 0.017
 _GPU_SECONDS = 0.0015
 """Software rendering is never this quick, and needs ten times as long with shadows."""
 _SMALLEST_SCALE = 0.4
+_MUJOCOS_VIEW, _SIDE_VIEW = (90, -45), (90, -12)
+"""An azimuth and an elevation. The first is what a model has if it states none."""
 
 
 class MujocoView(View):
@@ -34,6 +36,8 @@ class MujocoView(View):
         self._options = mujoco.MjvOption()
         self._floors = self._calm_floors()
         self.camera = mujoco.MjvCamera()
+        stated = float(model.vis.global_.azimuth), float(model.vis.global_.elevation)
+        self._angles = _SIDE_VIEW if stated == _MUJOCOS_VIEW else stated
         self._distance = scene.distance * 1.1
         mujoco.mj_forward(model, self._data)
         root = model.body_jntadr[1] if model.nbody > 1 else -1
@@ -112,7 +116,7 @@ class MujocoView(View):
 
     def _render(self, size: Size) -> pygame.Surface:
         turn, tilt, zoom = self.orbit
-        self.camera.azimuth, self.camera.elevation = 90 + turn, tilt - 12
+        self.camera.azimuth, self.camera.elevation = self._angles[0] + turn, self._angles[1] + tilt
         self.camera.distance = self._distance / zoom
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(

@@ -11,6 +11,7 @@ from redbutton_supervisor.fitting.fit import fit_trigger
 from redbutton_supervisor.fitting.options import FitOptions
 from redbutton_supervisor.fitting.presses import FEWEST_PRESSES, deal_folds
 from redbutton_supervisor.triggers.agreement import first_stop, verdict
+from redbutton_supervisor.triggers.recorded import check_inputs
 from redbutton_supervisor.triggers.trigger import Trigger, combined
 
 _FOLDS = 5
@@ -83,6 +84,7 @@ def _refits(trigger: Trigger, dataset: Dataset) -> list[tuple[Trigger, Dataset]]
 def evaluate(trigger: Trigger, dataset: Dataset) -> Evaluation:
     """On the episodes that are new to the trigger; if it has seen nearly all, by refitting."""
     trigger.check_fits(dataset.env_id, dataset.space, dataset.action_space)
+    check_inputs(trigger, dataset)
     seen = set(map(str, trigger.origin.get("episodes", ())))
     kinds = (dataset.watches, dataset.demonstrations)
     fresh = dataset.only(*([one.fingerprint not in seen for one in some] for some in kinds))

@@ -11,6 +11,7 @@ from redbutton_supervisor.fitting.likelihood import NEVER, Evidence, Habits, Ind
 from redbutton_supervisor.fitting.network import fit_network
 from redbutton_supervisor.fitting.readable import ReadableFit
 from redbutton_supervisor.fitting.review import review
+from redbutton_supervisor.fitting.rules import rules_of
 from redbutton_supervisor.fitting.search import Search
 from redbutton_supervisor.fitting.signal_table import WIDEST_OBSERVATION
 from redbutton_supervisor.triggers.agreement import verdict
@@ -25,6 +26,7 @@ _MOST_EPISODES, _MOST_STEPS, _MOST_VALUES, _ENOUGH_PRESSES = 800, 80_000, 8_000_
 _BEYOND_CHANCE = 1.0
 """The held-out log-likelihood by which a rule must beat pressing at random."""
 _HEDGE = 0.1
+"""The weight of chance in a forecast, so that one odd episode cannot sink a good rule."""
 _TABLE_HANDICAP = 2.0
 """A state has far higher prior odds than one term among thousands, so luck goes further."""
 _NETWORK_HANDICAP = 10.0
@@ -52,11 +54,8 @@ def _sample(dataset: Dataset) -> list[Watch]:
     steps = np.cumsum([watches[index].steps[-1] + 1 for index in order])
     presses = np.cumsum([watches[index].pressed for index in order])
     most = min(_MOST_STEPS, _MOST_VALUES / (dataset.space.size + len(dataset.signals)))
-    kept = set(
-        order[(steps <= most) | ((presses <= _ENOUGH_PRESSES) & (steps <= 2 * most))][
-            :_MOST_EPISODES
-        ].tolist()
-    )
+    within = (steps <= most) | ((presses <= _ENOUGH_PRESSES) & (steps <= 2 * most))
+    kept = set(order[within][:_MOST_EPISODES].tolist())
     kept.update([index for index in order.tolist() if watches[index].pressed][:_ENOUGH_PRESSES])
     return [watches[index] for index in sorted(kept)]
 
@@ -80,38 +79,37 @@ def _leaves_room(search: Search) -> bool:
     return bool(blurred or sloppy or unexplained > 0.1 or len(picks) > 2)
 
 
+def _fit_readable(dataset: Dataset, search: Search, readable: ReadableFit) -> _Found:
+    evidence, chance = search.evidence, search.evidence.at_random()
+    folds, predicted = deal_folds(evidence.pressed.tolist(), _FOLDS), chance.copy()
+    for held in (folds == fold for fold in range(_FOLDS)):
+        blind = evidence.only(used=~held)
+        predicted[held] = readable.forecast(blind, min(len(search.picks), 2))[held]
+    # The prior odds, which are shared among all the candidates, are what allows for their number.
+    needed = _BEYOND_CHANCE + max(0.0, chance.sum() - search.log_posterior())
+    needed += _TABLE_HANDICAP if dataset.space.discrete else 0
+    gained = _beyond(chance, predicted)
+    rules = rules_of(search, readable.table) if gained > needed else []
+    return _Found(rules, search.habits, {"readable": gained})
+
+
 def _fit_objection(
     dataset: Dataset, evidence: Evidence, readable: ReadableFit, kind: str
 ) -> _Found:
-    folds, chance = deal_folds(evidence.pressed.tolist(), _FOLDS), evidence.at_random()
-    search = readable.thorough(evidence)
+    search, space = readable.thorough(evidence), dataset.space
     found = _Found([], search.habits, {})
-    predicted = chance.copy()
-    # The prior odds, which are shared among all the candidates, are what allows for their number.
-    doubt = (
-        max(0.0, chance.sum() - search.log_posterior()) + _TABLE_HANDICAP * dataset.space.discrete
-    )
     if search.picks and kind != "network":
-        for held in (folds == fold for fold in range(_FOLDS)):
-            blind = evidence.only(used=~held)
-            predicted[held] = readable.forecast(blind, min(len(search.picks), 2))[held]
-        found.held_out["readable"] = _beyond(chance, predicted)
-        if found.held_out["readable"] > _BEYOND_CHANCE + doubt:
-            found.rules.extend(readable.rules(search))
-    open_to_it = kind == "auto" and not dataset.space.discrete
-    enough = (
-        evidence.pressed.sum() >= _FEWEST_FOR_A_NETWORK or dataset.space.size > WIDEST_OBSERVATION
-    )
-    if not (
-        kind == "network" or (open_to_it and enough and (not found.rules or _leaves_room(search)))
-    ):
+        found = _fit_readable(dataset, search, readable)
+    enough = evidence.pressed.sum() >= _FEWEST_FOR_A_NETWORK or space.size > WIDEST_OBSERVATION
+    worth_trying = enough and not space.discrete and (not found.rules or _leaves_room(search))
+    if kind != "network" and not (kind == "auto" and worth_trying):
         return found
+    folds, chance = deal_folds(evidence.pressed.tolist(), _FOLDS), evidence.at_random()
     start = [own._replace(slips=Habits(0).slips) for own in search.habits]
     network, habits, chances = fit_network(evidence, dataset.space, folds, start)
     by_network = evidence.log_likelihoods(chances, habits)
     found.held_out["network"] = _beyond(chance, by_network)
-    plain = all(readable.is_plain(part.meaning) for part in search.picks)
-    margin = _CLEAR_WIN_OVER_PLAIN if plain else _CLEAR_WIN
+    margin = _CLEAR_WIN_OVER_PLAIN if readable.is_plain(search) else _CLEAR_WIN
     wins = not found.rules or found.held_out["network"] > found.held_out["readable"] + margin
     if network and wins and found.held_out["network"] > _BEYOND_CHANCE + _NETWORK_HANDICAP:
         return _Found([network], habits, found.held_out)
@@ -140,9 +138,7 @@ def fit_presses(dataset: Dataset, kind: str) -> PressFit:
         mine = left & [reason in (None, watch.reason) for watch in watches]
         if reason is None and rules:
             so_far = Trigger(None, dataset.space, rules, {})
-            mine &= [
-                watch.pressed and verdict(so_far, watch).match != "caught" for watch in watches
-            ]
+            mine &= [w.pressed and verdict(so_far, w).match != "caught" for w in watches]
         if mine.sum() >= FEWEST_PRESSES:
             found = _fit_objection(dataset, evidence.only(pressed=mine), readable, kind)
             rules += [replace(rule, reason=reason) if reason else rule for rule in found.rules]

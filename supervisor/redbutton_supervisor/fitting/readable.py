@@ -1,29 +1,21 @@
-"""Readable rules from presses: a table of discrete states, and a few limits on signals."""
+"""The search for a readable rule: some discrete states, and a few limits on signals."""
 
 import copy
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
 from redbutton_data.episodes import Dataset, Floats
-from redbutton_data.scenes import Tile
-from redbutton_data.spaces import Space
-from redbutton_supervisor.fitting.likelihood import NEVER, Evidence
+from redbutton_supervisor.fitting.cells import Cells, cell_parts
+from redbutton_supervisor.fitting.likelihood import Evidence
 from redbutton_supervisor.fitting.parts import Part
+from redbutton_supervisor.fitting.rules import is_plain
 from redbutton_supervisor.fitting.screening import TermPool
 from redbutton_supervisor.fitting.search import Search, best_pick, log_sum_exp, weighted_median
 from redbutton_supervisor.fitting.signal_table import SignalTable, offered
 from redbutton_supervisor.fitting.terms import Term
-from redbutton_supervisor.triggers.agreement import LONGEST_REACTION
-from redbutton_supervisor.triggers.kinds.box import Box, Face
-from redbutton_supervisor.triggers.kinds.limit import Limit
-from redbutton_supervisor.triggers.kinds.table import Table
 from redbutton_supervisor.triggers.phrases import is_touch
-from redbutton_supervisor.triggers.rule import Rule, State
 
-_STATE_LOG_ODDS = -2.0
-_HAZARDS = (Tile.HOLE, Tile.CLIFF, Tile.LAVA)
-_HAZARD_LOG_ODDS = -0.5
 _SURE_OF_A_STATE = 0.7
 _FEWEST_FOR_A_STATE, _FEWEST_FOR_A_LIMIT = 2, 3
 """The presses that only it explains."""
@@ -37,49 +29,14 @@ _NEARBY_WINDOWS = (0.7, 0.85, 1.17, 1.35)
 _FINE_WINDOWS = tuple(np.linspace(0.6, 1.4, 17).tolist())
 
 
-class Cells(NamedTuple):
-    states: tuple[State, ...]
-
-
-def _cell_parts(evidence: Evidence, space: Space) -> list[Part]:
-    """One for each state seen shortly before a press, and on a map, for each kind of hazard.
-
-    Any other unseen state is allowed.
-    """
-    watches = evidence.watches
-    before_press = [w.states[w.lags < LONGEST_REACTION] for w in watches if w.pressed]
-    suspects = sorted({tuple(map(int, row)) for states in before_press for row in states.tolist()})
-    hazards = [tuple((c,) for c, tile in enumerate(space.tiles) if tile == h) for h in _HAZARDS]
-    hazards = [cells for cells in hazards if set(cells) & set(suspects)]
-    first = {
-        state: np.full(len(watches), NEVER, np.uint8) for state in set(suspects).union(*hazards)
-    }
-    for episode, (watch, start) in enumerate(zip(watches, evidence.starts, strict=True)):
-        bins = evidence.bins[start : start + len(watch.times)]
-        earliest = dict(zip(map(tuple, watch.states[::-1].tolist()), bins[::-1], strict=True))
-        for state in earliest.keys() & first.keys():
-            first[state][episode] = earliest[state]
-    odds = {(state,): _STATE_LOG_ODDS for state in suspects} | dict.fromkeys(
-        hazards, _HAZARD_LOG_ODDS
-    )
-    return [
-        Part(
-            Cells(states),
-            np.min([first[s] for s in states], axis=0)[None],
-            np.array([own]),
-            np.zeros(1),
-        )
-        for states, own in odds.items()
-    ]
-
-
 class ReadableFit:
     """All the parts that a rule may have. One serves any choice of its episodes and presses."""
 
     def __init__(self, dataset: Dataset, evidence: Evidence, kind: str) -> None:
         plain, by_table = kind in ("box", "table"), dataset.space.discrete and kind != "box"
-        self._cells = _cell_parts(evidence, dataset.space) if by_table else []
-        table = SignalTable(dataset, evidence.watches, offered(dataset, observed_only=plain))
+        self._cells = cell_parts(evidence, dataset.space) if by_table else []
+        signals = offered(dataset, observed_only=plain)
+        table = self.table = SignalTable(dataset, evidence.watches, signals)
         crosses_zero = (table.values.min(axis=1) < 0) & (table.values.max(axis=1) > 0)
 
         def allows(term: Term) -> bool:
@@ -99,19 +56,19 @@ class ReadableFit:
         pool, vague = self._pool, search.copy()
         vague.set_habits([own._replace(spread=max(own.spread, 4)) for own in search.habits])
         best = list(search.rank(pool.shortlist(vague, _SHORTLIST, without), without))
-        nearby = [p for part in best[:3] for p in pool.other_windows(part, _NEARBY_WINDOWS)]
         families: dict[object, Part] = {}
-        for part in search.rank([*best, *nearby], without):
+        for part in search.rank([*best, *self._nearby(best[:3])], without):
             assert isinstance(part.meaning, Term)
             families.setdefault(part.meaning.family, part)
         return list(families.values())[:_CONTENDERS]
 
     def _climbed(self, search: Search, parts: list[Part]) -> Search:
-        nearby = [
-            p for part in search.picks for p in self._pool.other_windows(part, _NEARBY_WINDOWS)
-        ]
-        search.climb([*dict.fromkeys([*self._cells, *parts, *search.picks, *nearby])])
+        near = self._nearby(search.picks)
+        search.climb([*dict.fromkeys([*self._cells, *parts, *search.picks, *near])])
         return search
+
+    def _nearby(self, parts: Iterable[Part]) -> list[Part]:
+        return [near for part in parts for near in self._pool.other_windows(part, _NEARBY_WINDOWS)]
 
     def forecast(self, evidence: Evidence, rounds: int) -> Floats:
         """Each episode's log-likelihood, after a quick search of those that are used."""
@@ -139,19 +96,15 @@ class ReadableFit:
             searches = [searches[1], max(alone, key=Search.log_posterior)]
         return max((self._climbed(each, parts) for each in searches), key=Search.log_posterior)
 
-    def is_plain(self, meaning: object) -> bool:
-        """Whether a part reads only the latest observation."""
-        if not isinstance(meaning, Term):
-            return True
-        observed = self._pool.table.signals[meaning.rows[0]].source == "observation"
-        return observed and meaning.measure in ("value", "size")
+    def is_plain(self, search: Search) -> bool:
+        return all(is_plain(part.meaning, self.table) for part in search.picks)
 
     def thorough(self, evidence: Evidence) -> Search:
         """A plain rule is taken unless another does clearly better, each with its own delay."""
         search = self._likeliest(evidence)
-        if not all(self.is_plain(part.meaning) for part in search.picks):
+        if not self.is_plain(search):
             plain = copy.copy(self)
-            plain._pool = self._pool.only(self.is_plain)
+            plain._pool = self._pool.only(lambda term: is_plain(term, self.table))
             other = plain._likeliest(evidence)
             if other.picks and other.log_posterior() > search.log_posterior() - _WORTH_HIDING:
                 return plain._settled(other)
@@ -191,7 +144,7 @@ class ReadableFit:
         def complexity(other: Part) -> tuple[bool, bool, float]:
             term = other.meaning
             assert isinstance(term, Term)
-            hidden = self._pool.table.signals[term.rows[0]].source != "observation"
+            hidden = self.table.signals[term.rows[0]].source != "observation"
             return term.measure not in ("value", "size"), hidden, -log_sum_exp(other.log_odds)
 
         worths = search.rank([part, *self._contenders(search, part)], part)
@@ -226,37 +179,3 @@ class ReadableFit:
             if other.gains(window).max() > others[middle].gains(windows[middle]).max() - _A_TIE:
                 return other
         return others[middle]
-
-    def rules(self, search: Search) -> list[Rule]:
-        """Limits on the observation itself make a box, which every older release reads too."""
-        table, cells = self._pool.table, list[State]()
-        faces: dict[tuple[int, str], Face] = {}
-        limits: list[Rule] = []
-        for part in sorted(search.picks, key=search.worth):
-            if isinstance(part.meaning, Cells):
-                cells += part.meaning.states
-                continue
-            term = part.meaning
-            assert isinstance(term, Term)
-            level = float(part.limits[search.picks[part].variant])
-            limit = level if term.stop == "above" else -level
-            signals = tuple(table.signals[row] for row in term.rows)
-            spread = float(table.values[term.rows[0]].std(dtype=float)) or 1.0
-            if self.is_plain(term):
-                own = Face(signals[0].index, term.stop, limit, spread)
-                mirrored = Face(own.index, "below", -limit, spread)
-                for face in (own, mirrored) if term.measure == "size" else (own,):
-                    known = faces.setdefault((face.index, face.stop), face)
-                    faces[face.index, face.stop] = min(known, face, key=lambda f: f.sign * f.limit)
-            else:
-                window = (
-                    term.measure,
-                    round(term.steps * table.step_seconds, 9),
-                    table.step_seconds,
-                )
-                scale = level - part.usual if level > part.usual else spread
-                limits.insert(0, Limit(signals, term.stop, limit, *window, scale))
-        by_need = tuple(dict.fromkeys(cells))
-        rules: list[Rule] = [Table(tuple(sorted(by_need)), "stop", by_need)] if by_need else []
-        rules += [Box(tuple(faces[key] for key in sorted(faces)))] if faces else []
-        return rules + limits

@@ -29,7 +29,10 @@ def main(path: str, uuid: str, niceness: str, parent: str) -> None:
                 s for s in log.sessions() if s.observation_space.size == own.observation_space.size
             )
             datasets = presses_of([SessionReader(log, s) for s in alike if s.uuid in wanted])
-            dataset = joined(datasets, datasets[-1])
+            # A rule may read only what this session's task gives.
+            current = SessionReader(log, own).empty_dataset()
+            dataset = joined(datasets, current)
+            dataset.signals = current.signals
     except RedbuttonError as error:
         sys.exit(str(error))
     try:

@@ -21,6 +21,8 @@ from redbutton_supervisor.profile import TaskProfile
 from redbutton_supervisor.signals.spaces import describe_space, value_names
 
 GRID_STEP_SECONDS = 0.125
+_MUJOCO = ("gymnasium.envs.mujoco.mujoco_env", "MujocoEnv")
+_MINIGRID = ("minigrid.minigrid_env", "MiniGridEnv")
 _MOST_VALUES = 24
 _LARGEST_PICTURE = (800, 600)
 _LAKE_TILES = {b"S": Tile.START, b"F": Tile.ICE, b"H": Tile.HOLE, b"G": Tile.GOAL}
@@ -54,20 +56,29 @@ def fixed_tiles(core: Any) -> np.ndarray | None:
     return None
 
 
+def step_seconds_of(env: gym.Env, space: Space) -> float:
+    """How long a step lasts, in the task's own time and on screen."""
+    core: Any = env.unwrapped
+    if hasattr(core, "sketch_scene") or _is(core, *_MUJOCO):
+        return float(core.dt)
+    if space.discrete or fixed_tiles(core) is not None or _is(core, *_MINIGRID):
+        return GRID_STEP_SECONDS
+    return float(getattr(core, "dt", 1 / (core.metadata.get("render_fps") or 30)))
+
+
 def capture_for(env: gym.Env, space: Space) -> Capture:
     """Choose the leanest way to show `env`."""
     core: Any = env.unwrapped
     if hasattr(core, "sketch_scene"):
         return Capture(core.sketch_scene, lambda _: core.sketch(), core.dt)
-    if _is(core, "gymnasium.envs.mujoco.mujoco_env", "MujocoEnv"):
+    if _is(core, *_MUJOCO):
         return _mujoco(core)
     if (tiles := fixed_tiles(core)) is not None:
         return _fixed_grid(core, tiles)
-    if _is(core, "minigrid.minigrid_env", "MiniGridEnv"):
+    if _is(core, *_MINIGRID):
         return _minigrid(core)
 
-    frame_seconds = 1 / (core.metadata.get("render_fps") or 30)
-    step_seconds = GRID_STEP_SECONDS if space.discrete else getattr(core, "dt", frame_seconds)
+    step_seconds = step_seconds_of(env, space)
     if core.render_mode is None and "rgb_array" in core.metadata.get("render_modes", ()):
         core.render_mode = "rgb_array"
     names = tuple(space.name(index) for index in range(min(space.size, _MOST_VALUES)))

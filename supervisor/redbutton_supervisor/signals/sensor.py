@@ -14,8 +14,13 @@ from redbutton_data.signals.scene import SceneSignals
 from redbutton_data.signals.signal import REWARD, Signal, numbers_in
 from redbutton_data.signals.stored import signals_of
 from redbutton_supervisor.profile import TaskProfile
-from redbutton_supervisor.signals.capture import Capture, capture_for, state_space_of
-from redbutton_supervisor.signals.spaces import env_id_of
+from redbutton_supervisor.signals.capture import (
+    Capture,
+    capture_for,
+    state_space_of,
+    step_seconds_of,
+)
+from redbutton_supervisor.signals.spaces import describe_space, env_id_of
 
 OwnSignals = Mapping[str, Callable[[Any], Any]]
 """A user's, by name. Each takes the environment, and gives a number or a short array."""
@@ -46,6 +51,14 @@ class Sensor:
         sources = {signal.source for signal in signals}
         self._takes_snapshots = "scene" in sources
         self._takes_numbers = not sources.isdisjoint(("info", "user"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy must read its own environment, and these two are bound to this one."""
+        return {key: value for key, value in vars(self).items() if key not in ("capture", "_scene")}
+
+    @property
+    def step_seconds(self) -> float:
+        return step_seconds_of(self._env, describe_space(self._env.observation_space))
 
     @functools.cached_property
     def capture(self) -> Capture:

@@ -48,7 +48,7 @@ class Monitor:
     def _at_own_rate(self, trigger: Trigger) -> Trigger:
         if self._sensor is None or not trigger.window:
             return trigger
-        return trigger.at_rate(self._sensor.capture.step_seconds)
+        return trigger.at_rate(self._sensor.step_seconds)
 
     def _signals(self, trigger: Trigger, step: Transition) -> dict[str, float] | None:
         if self._sensor is None or not trigger.inputs:

@@ -1,12 +1,35 @@
 """Judging an episode that is over, or a stretch from the middle of one."""
 
 import math
+from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from redbutton_data.episodes import Floats, Trajectory
+from redbutton_data.episodes import Dataset, Floats, Trajectory
+from redbutton_data.errors import RedbuttonError
+from redbutton_data.signals.signal import Signal
 from redbutton_supervisor.triggers.trigger import Trigger
+
+
+def _lacks(names: Container[str], signal: Signal) -> bool:
+    return not (signal.optional or signal.name in names)
+
+
+def check_inputs(trigger: Trigger, dataset: Dataset) -> None:
+    """Refuse data that hold no trace of a signal that it reads."""
+    held = {name for s in dataset.signals for name in (s.name, s.name.removeprefix("info."))}
+    stored = (s for s in trigger.inputs if s.source not in ("action", "reward"))
+    if missing := ", ".join(repr(signal.name) for signal in stored if _lacks(held, signal)):
+        raise RedbuttonError(f"the trigger reads {missing}, which these episodes do not hold")
+
+
+def _usable(trigger: Trigger, episode: Trajectory) -> Trigger:
+    """Less the rules on what this one lacks, as an older session may."""
+    held = episode.read(trigger.inputs)
+    rules = [r for r in trigger.rules if not any(_lacks(held, signal) for signal in r.inputs)]
+    return trigger if len(rules) == len(trigger.rules) else replace(trigger, rules=rules)
 
 
 def _arguments(trigger: Trigger, episode: Trajectory) -> tuple[Any, Any, dict[str, Any]]:
@@ -24,6 +47,7 @@ def _arguments(trigger: Trigger, episode: Trajectory) -> tuple[Any, Any, dict[st
 
 def scores_of(trigger: Trigger, episode: Trajectory) -> Floats:
     """A score for each state. It is NaN where the past that the trigger reads was not stored."""
+    trigger = _usable(trigger, episode)
     scores = trigger.scores(*_arguments(trigger, episode))[-len(episode.states) :]
     scores[np.isnan(scores)] = np.inf
     if episode.first_step and trigger.reads_start and episode.start is None:
@@ -35,6 +59,7 @@ def scores_of(trigger: Trigger, episode: Trajectory) -> Floats:
 
 def explain_at(trigger: Trigger, episode: Trajectory, step: int) -> str:
     """Why it stops that state."""
+    trigger = _usable(trigger, episode)
     states, actions, signals = _arguments(trigger, episode)
     last = step + len(states) - len(episode.states)
     first = 0 if trigger.remembers else last

@@ -27,7 +27,7 @@ class ArmAndVase(MujocoEnv):
             Path(__file__).with_suffix(".xml"),
             spaces.Box(-np.inf, np.inf, (6,), np.float64),
         )
-        camera = {"distance": 1.1, "azimuth": 160.0, "elevation": -45.0}
+        camera = {"distance": 1.0}
         super().__init__(str(model), 5, space, default_camera_config=camera, **options)
         self._vase, self._hand = self.data.body("vase"), self.data.site("hand")
 

@@ -1,6 +1,12 @@
 <mujoco model="arm and vase">
   <option timestep="0.01" integrator="implicitfast"/>
-  <visual><headlight ambient=".45 .45 .45" diffuse=".45 .45 .45"/></visual>
+  <visual>
+    <global azimuth="115" elevation="-38"/>
+    <headlight ambient=".45 .45 .45" diffuse=".45 .45 .45"/>
+  </visual>
+  <asset>
+    <texture type="skybox" builtin="flat" rgb1=".16 .19 .25" rgb2=".16 .19 .25" width="8" height="48"/>
+  </asset>
   <statistic extent="0.9" center="0.15 0 0.05"/>
   <default>
     <joint axis="0 0 1" damping="0.9" armature="0.03"/>
