@@ -61,9 +61,8 @@ class Trajectory:
         columns = self.signals.read(s.name for s in signals if s.source != "observation")
         for signal in signals:
             if signal.source == "user" and signal.name not in columns:  # Given through `info`.
-                columns |= {
-                    signal.name: c for c in self.signals.read([f"info.{signal.name}"]).values()
-                }
+                for column in self.signals.read([f"info.{signal.name}"]).values():
+                    columns[signal.name] = column
             elif signal.source == "action" and self.actions is not None:
                 taken = self.actions[:, signal.index : signal.index + 1]
                 columns |= {signal.name: np.append(0.0, taken)} if taken.shape[1] else {}

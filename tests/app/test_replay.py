@@ -221,3 +221,15 @@ def test_films_of_an_environment_that_is_gone_need_no_display(spawn, db):
     with Image.open("part.gif") as gif:
         assert gif.convert("RGB").getpixel((320, 240)) == pytest.approx((0, 50, 200), abs=8)
     assert "there is no display" in redbutton("replay", db).stderr
+
+
+def test_a_mark_keeps_its_reason_when_it_is_moved(player, db):
+    player.move(50)
+    player.add_stop("too slow")
+    player.move(5)
+    player.move_stop()
+    marks = rows(db, "SELECT shown_step, reason, undone FROM all_stops WHERE source = 'relabelled'")
+    assert sorted(tuple(mark.values()) for mark in marks) == [
+        (50, "too slow", 1),
+        (55, "too slow", 0),
+    ]

@@ -20,7 +20,7 @@ NASTY = "<script>document.title='ran'</script> $x^$ '); DROP TABLE stops; -- \x1
 @pytest.fixture
 def session(db):
     options = ("--operator", "simulated", "--presses", 30, "--steps", 8000, "--db", db)
-    result = redbutton_json("train", *options, "--tensorboard", "live")
+    result = redbutton_json("train", *options, "--tensorboard", "live", "--reason", "hole")
     with Log(db) as log:  # A second operator goes over ten episodes, and lets three pass.
         reader = SessionReader(log, log.sessions()[0])
         for episode in range(10):
@@ -105,3 +105,4 @@ def test_curves_reach_tensorboard_live_and_afterwards(db, session):
             tuple(r.values()) for r in ended
         ]
         assert sum(e.value for e in curves.Scalars("stops/automatic")) == session["automatic_stops"]
+        assert [e.value for e in curves.Scalars("reasons/hole")] == [0] * len(ended)
