@@ -143,9 +143,9 @@ class TermPool:
             return []
         unit = max(1, round(0.05 / self.table.step_seconds))
         lengths = {unit * round(term.steps * factor / unit) for factor in factors}
-        return [
-            self.part(term._replace(steps=n)) for n in sorted(lengths) if 2 <= n <= self._longest
-        ]
+        possible = (steps for steps in sorted(lengths) if 2 <= steps <= self._longest)
+        others = (self.part(term._replace(steps=steps)) for steps in possible)
+        return [other for other in others if np.isfinite(other.limits).any()]
 
     def round_windows(self, part: Part) -> list[Part]:
         """Its like over the nearest whole second, and half second."""
