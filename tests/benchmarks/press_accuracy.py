@@ -75,7 +75,7 @@ def cell(on_time, bad, stopped, good):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=300)
     parser.add_argument("--hidden", action="store_true", help="objections that are not observed")
     parser.add_argument("--careless", action="store_true")
     parser.add_argument("--waver", type=float, help="in place of the operator's own")

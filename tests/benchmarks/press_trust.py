@@ -152,7 +152,7 @@ def _first_bad(case, episode):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=50)
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=300)
     parser.add_argument("--only", choices=("random", "try-out", "two"))
     options = parser.parse_args()
     first = options.first_seed

@@ -176,3 +176,16 @@ def test_any_small_evidence_gives_a_usable_trigger_or_a_plain_answer(seed, discr
     space = Space(2, "<f8", counts=(3, 3) if discrete else None)
     trigger = default_fit(Dataset(space, watches=watches, signals=(reported_signal("info.a"),)))
     assert trigger is None or parse_trigger(trigger.to_json(), "").words == trigger.words != ()
+
+
+def test_a_rare_reason_takes_the_delay_that_a_common_one_shows():
+    """It always falls at one rate, so alone it cannot tell a long delay from a far limit."""
+    random, episodes, limits = np.random.default_rng(0), np.zeros((48, 120, 4)), []
+    for number, states in enumerate(episodes):
+        index, rate = (0, random.uniform(0.01, 0.06)) if number % 6 else (2, -0.03)
+        states[:, index] = rate * np.arange(120)
+    for seed in range(4):
+        operator = SimulatedOperator({"too far": old, "too low": new}, seed=seed, delay=0.8)
+        dataset = Dataset(SPACE, watches=watch_episodes(episodes, operator, DT, 48))
+        limits.append(faces(fit_trigger(dataset, FitOptions("box")))[2, "below"])
+    assert np.mean(limits) == pytest.approx(-0.8, abs=0.09)

@@ -37,6 +37,8 @@ _TRY_OUTS, _TRY_OUTS_PER_SECOND, _TRY_OUT_SECONDS = 2, 0.25, 2.5
 """In the first episodes of a sitting, and early in them, people press to see what it does."""
 _JUDGING_OVER_REACTING = 1.3
 """Deciding that something is wrong is taken to be this much slower than reacting to a flash."""
+_ENOUGH_FOR_A_DELAY, _BETWEEN_REASONS = 10, 0.15
+"""How much a person's median delay is taken to differ between objections, as a log ratio."""
 
 MEDIANS = np.geomspace(0.1, 2.0, 60)
 _SPREADS = np.geomspace(0.15, 0.66, 9)
@@ -146,6 +148,16 @@ class Evidence:
         other = copy.copy(self)
         other.used = self.used if used is None else used
         other.pressed = self.pressed if pressed is None else pressed
+        return other
+
+    def knowing(self, habits: Sequence[Habits], counts: Flags) -> Self:
+        """The same, once these presses have shown how fast their operators are."""
+        other = copy.copy(self)
+        other._priors = list(self._priors)
+        for group, own in enumerate(habits):
+            if (counts & (self.group_of == group)).sum() >= _ENOUGH_FOR_A_DELAY:
+                apart = np.log(MEDIANS / own.delay.median) / _BETWEEN_REASONS
+                other._priors[group] = self._priors[group] - apart[:, None, None] ** 2 / 2
         return other
 
     def habits_near(self, seconds: float, **others: int) -> list[Habits]:

@@ -1,5 +1,6 @@
 """Rules from the presses in watched episodes, kept only if they predict held-out presses."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,13 +135,16 @@ def fit_presses(dataset: Dataset, kind: str) -> PressFit:
     readable, watches = ReadableFit(dataset, evidence, kind), evidence.watches
     rules: list[Rule] = []
     left, fits = evidence.pressed.copy(), list[_Found]()
-    for reason in (*dict.fromkeys(watch.reason for watch in watches if watch.reason), None):
+    counts = Counter(watch.reason for watch in watches if watch.reason)
+    for reason in (*(name for name, _ in counts.most_common()), None):
         mine = left & [reason in (None, watch.reason) for watch in watches]
         if reason is None and rules:
             so_far = Trigger(None, dataset.space, rules, {})
             mine &= [w.pressed and verdict(so_far, w).match != "caught" for w in watches]
         if mine.sum() >= FEWEST_PRESSES:
             found = _fit_objection(dataset, evidence.only(pressed=mine), readable, kind)
+            if found.rules and not fits:
+                evidence = evidence.knowing(found.habits, mine)
             rules += [replace(rule, reason=reason) if reason else rule for rule in found.rules]
             fits += [found] if found.rules else []
             left &= ~mine if found.rules else True

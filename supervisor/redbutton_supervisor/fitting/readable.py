@@ -1,7 +1,9 @@
 """The search for a readable rule: some discrete states, and a few limits on signals."""
 
 import copy
+import functools
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -79,11 +81,22 @@ class ReadableFit:
                 for _ in search.sweeps(self._cells, _FORECAST_SWEEPS)
             ]
             return np.asarray(np.logaddexp.reduce(sampled) - np.log(len(sampled)))
-        search, parts = Search(evidence, evidence.habits_near(0.42, spread=6, misses=2)), []
-        for _ in range(rounds):
-            parts += self._contenders(search)
-            self._climbed(search, parts)
+        found = []
+        for first in (self, self._plain)[:rounds]:
+            search, parts = Search(evidence, evidence.habits_near(0.42, spread=6, misses=2)), []
+            for fit in (first, self)[:rounds]:
+                parts += fit._contenders(search)
+                self._climbed(search, parts)
+            found.append((search, parts))
+        search, parts = max(found, key=lambda pair: pair[0].log_posterior())
         return search.forecast(parts)
+
+    @functools.cached_property
+    def _plain(self) -> Self:
+        """A second start: one term that loosely covers two objections can keep both rules out."""
+        plain = copy.copy(self)
+        plain._pool = self._pool.only(lambda term: is_plain(term, self.table))
+        return plain
 
     def _from_several_delays(self, evidence: Evidence) -> Search:
         def fresh(medians: tuple[float, ...]) -> list[Search]:
@@ -101,18 +114,18 @@ class ReadableFit:
 
     def thorough(self, evidence: Evidence) -> Search:
         """A plain rule is taken unless another does clearly better, each with its own delay."""
-        search = self._likeliest(evidence)
+        search = self._improved(self._from_several_delays(evidence))
         if not self.is_plain(search):
-            plain = copy.copy(self)
-            plain._pool = self._pool.only(lambda term: is_plain(term, self.table))
-            other = plain._likeliest(evidence)
+            plain = self._plain
+            other = plain._improved(plain._from_several_delays(evidence))
+            if len(other.picks) > len(search.picks):
+                search = max(search, self._improved(other.copy()), key=Search.log_posterior)
             if other.picks and other.log_posterior() > search.log_posterior() - _WORTH_HIDING:
                 return plain._settled(other)
         return self._settled(search)
 
-    def _likeliest(self, evidence: Evidence) -> Search:
+    def _improved(self, search: Search) -> Search:
         """Which part is best depends on the delay, so the search goes on from several."""
-        search = self._from_several_delays(evidence)
         for _ in range(4):
             before = set(search.picks)
             limits = [part for part in before if isinstance(part.meaning, Term)]
