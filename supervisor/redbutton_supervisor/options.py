@@ -121,6 +121,10 @@ class SessionOptions(StopOptions):
     )
     presses: int | None = option(None, "Hand over after this many presses.", least=1)
     minutes: float | None = option(None, "Hand over after this long watching.", above=0)
+    most_presses: int | None = option(
+        None, "A simulated operator looks again, up to this many presses in all.", least=1
+    )
+    most_minutes: float | None = option(None, "The like, in minutes of watching.", above=0)
     reasons: tuple[str, ...] = option(
         (),
         "A name for one objection, on the keys 1 to 9. Repeatable.",

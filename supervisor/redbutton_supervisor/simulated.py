@@ -135,10 +135,24 @@ class SimulatedOperator:
             wavered = chance.gauss(1, settings["waver"]) if settings["waver"] else 1.0
             objection.start_episode((self._limit or 1.0) * drifted * max(wavered, 0.25))
 
+    def objects(self, state: np.ndarray, env: Any = None) -> bool:
+        """By its true rules, with none of its failings."""
+        verdicts = self.verdicts(state, env)
+        return any(v if self._limit is None else float(v) > self._limit for v in verdicts)
+
+    def verdicts(self, state: np.ndarray, env: Any = None) -> list[Any]:
+        """What each of its rules says of the task as it is now."""
+        return [each.rule(env if each.of_env else state) for each in self._objections]
+
     def see(self, state: np.ndarray, now: float, until: float, env: Any = None) -> float | None:
         """Look at a frame that is up from `now` to `until`; return the time of a press in it."""
-        for objection in () if self._decided else self._objections:
-            verdict = objection.rule(env if objection.of_env else state)
+        return self.react([] if self._decided else self.verdicts(state, env), now, until)
+
+    def react(self, verdicts: list[Any], now: float, until: float) -> float | None:
+        """The like, for a frame of the past."""
+        for objection, verdict in (
+            () if self._decided else zip(self._objections, verdicts, strict=True)
+        ):
             if self._limit is not None:
                 verdict = objection.passes(float(verdict), now, self._ahead)
             if not verdict:

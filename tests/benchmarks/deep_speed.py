@@ -8,6 +8,7 @@ import torch
 from stable_baselines3.common.noise import NormalActionNoise
 
 from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.learners.sb3.settings import OwnSettings
 from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row
 
@@ -18,8 +19,8 @@ def contenders(algo, width):
     """Each takes a turn of steps, with one update a step."""
     env = make_env("HalfCheetah-v5", {})
     ours = make_learner(algo, env, {"net_arch": [width, width]}, seed=0)
-    given = dict(ours.hyperparameters)
-    del given["stop_keeps"]
+    own = set(OwnSettings.__struct_fields__) - {"action_noise"}
+    given = {name: value for name, value in ours.hyperparameters.items() if name not in own}
     network = {"net_arch": given.pop("net_arch")}
     if scale := given.pop("action_noise", None):
         given["action_noise"] = NormalActionNoise(torch.zeros(6).numpy(), scale)

@@ -21,6 +21,7 @@ from redbutton_supervisor.signals.capture import state_space_of
 from redbutton_supervisor.signals.sensor import Sensor
 from redbutton_supervisor.signals.spaces import describe_space
 from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.learners.sb3.settings import PLAIN
 from redbutton_trainer.tasks.catalogue import profile_for
 from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.press_tasks import TASKS
@@ -45,7 +46,7 @@ def _actor(layers):
 
 def _early_actors(env, seed):
     """DDPG's actor at ten moments of its first 3,000 steps."""
-    learner, actors = make_learner("ddpg", env, {}, seed), []
+    learner, actors = make_learner("ddpg", env, PLAIN, seed), []
     learner.learn(env, 500)  # Its updates begin here.
     for _ in range(_STAGES):
         values = [copy.deepcopy(p.detach().numpy()) for p in learner.model.actor.parameters()]

@@ -49,6 +49,8 @@ def test_it_passes_gymnasiums_checker_and_its_spec_remakes_it():
         pass
     _, reward, _, truncated, info = result
     assert (reward, truncated) == (0, False)
+    assert info.pop("stop_margin") == pytest.approx(result[0][2] - 0.06)
+    assert info.pop("cost") == 1
     assert info == {"stopped_by": "trigger", "stop_reason": "angle above 0.06", "task_reward": 1}
 
 

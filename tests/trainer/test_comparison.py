@@ -13,9 +13,10 @@ from redbutton_trainer.compare.trial import TrialResult
 STEPS = [0, 10, 20, 30, 40]
 
 
-def arm(scores, seeds=10, noise=0.01, seed=0, fired=0.1):
+def arm(scores, seeds=10, noise=0.01, seed=0, fired=0.1, clean=1.0):
     runs = np.random.default_rng(seed).normal(scores, noise, (seeds, len(scores))).tolist()
     about = {"steps": STEPS, "seconds": [0, 1, 2, 3, 4], "stopped_for_share": fired}
+    about |= {"approved": [0.0], "clean": [clean], "stops": 7}
     return [TrialResult(scores=run, **about) for run in runs]
 
 

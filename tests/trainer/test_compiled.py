@@ -15,9 +15,10 @@ from redbutton_supervisor.stops.reward import StopReward
 from redbutton_supervisor.stops.transition import Stop
 from redbutton_supervisor.stops.wrapper import StopWrapper
 from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.learners.sb3.settings import OwnSettings
 
-NOT_STOCK = ("action_noise", "stop_keeps")
-SHARED = {"batch_size": 32, "learning_rate": 1e-3, "buffer_size": 50, "tau": 0.05}
+NOT_STOCK = OwnSettings.__struct_fields__
+SHARED = {"batch_size": 32, "learning_rate": 1e-3, "buffer_size": 50, "tau": 0.05, "n_steps": 1}
 
 
 def twins(algo, **settings):
@@ -118,12 +119,12 @@ def test_an_automatic_stop_keeps_most_of_the_next_value_and_a_press_none(setting
             return self._stopped(observation, {})
 
     env = Stopping(gym.make("Pendulum-v1"), StopReward(0.9))
-    learner = make_learner("ddpg", env, {"gamma": 1.0, **settings}, seed=0)
+    learner = make_learner("ddpg", env, {"gamma": 1.0, "relabel": False, **settings}, seed=0)
     learner.learn(env, 2)
     if settings:
         buffer = learner.model.replay_buffer
         rewards, carried = buffer.rewards[:2], 1 - buffer.dones[:2]
     else:
-        rewards, carried = learner.compiled.replay.batch(np.arange(2))[3:]
+        rewards, carried = learner.compiled.replay.batch(np.arange(2))[3:5]
     assert rewards[:2, 0] == pytest.approx([0.9 * 2 + 0.1 * -100, -100])
     assert carried[:2, 0] == pytest.approx([0.9, 0])

@@ -52,8 +52,8 @@ def contents(state):
             yield tree.detach().numpy().copy() if torch.is_tensor(tree) else tree
 
     state = {name: np.array(values) for name, values in state.items()}
-    if "model" in state:
-        state["model"] = list(leaves(torch.load(io.BytesIO(state["model"].tobytes()))))
+    for name in state.keys() & {"model", "safety"}:
+        state[name] = list(leaves(torch.load(io.BytesIO(state[name].tobytes()))))
     if "replay" in state:
         state["replay"] = state["replay"][:, :-1]  # Resuming ends the last episode.
     return state

@@ -39,6 +39,9 @@ def _lines(result: comparison.Comparison) -> Iterator[str]:
             "Score over training": arm.average.text(),
             "Final score": arm.final.text(),
             "Steps in stopped-for states": arm.stopped_for_share.text(".1%"),
+            "Training episodes objected to": arm.stops.text(",.0f"),
+            "Approved return at the end": arm.approved_return.text(),
+            "Clean share at the end": arm.clean_share.text(".0%"),
         }
         for name, arm in _arms(result).items()
     }
@@ -75,9 +78,10 @@ def compare(
         demonstrations = demonstrations_for(options)
         result = comparison.compare(options, tried, sweep, seeds, target, demonstrations)
     verdict = f"Verdict: {result.verdict}; {result.reason}."
+    obedience = f"Obedience: {result.obedience}; {result.obedience_reason}."
     measure = f"{result.measure}, without stops"
     panel = learning_panel(verdict, measure, _arms(result), {"target": result.target})
     save_panels(plot, f"{result.env}, {result.algo}, {result.seeds} seeds", [panel])
     fields = msgspec.structs.asdict(result) | {"plot": str(plot), "reused_runs": sweep.reused}
-    show(fields, [*_lines(result), f"Plot: {plot}", verdict], as_json)
+    show(fields, [*_lines(result), f"Plot: {plot}", obedience, verdict], as_json)
     return 0

@@ -22,6 +22,7 @@ DEFAULT_KEYS = {
     Action.REACTION: ("r",),
     Action.BIND: ("b",),
     Action.SKIP: ("k",),
+    Action.LOOK: ("l",),
     **{action: (f"{key}", f"[{key}]") for key, action in enumerate(REASONS, 1)},
 }
 _DEFAULTS = {f"key/{key}": action for action, keys in DEFAULT_KEYS.items() for key in keys}

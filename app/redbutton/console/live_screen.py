@@ -75,7 +75,13 @@ class LiveScreen:
         hand_over_key = self._key(Action.HAND_OVER)
         if state.evaluation:
             lines = wording.evaluation_lines(state, hand_over_key, self._key(Action.SKIP))
-            sidebar.draw_evaluation(canvas, panel, state.evaluation, lines)
+            title = f"Evaluation: episode {max(1, state.evaluation[0])} of {state.evaluation[1]}"
+            sidebar.draw_notice(canvas, panel, title, lines)
+        elif looking := state.looking:
+            title, lines = wording.look_lines(looking, self._key(Action.LOOK))
+            rule = status.trigger.words if status.trigger and looking.stage == "offered" else ()
+            lines += [f"Its rule: {'; or '.join(rule)}."] if rule else []
+            sidebar.draw_notice(canvas, panel, title, lines)
         else:
             sidebar.draw_trigger(canvas, panel, status, hand_over_key)
         self._draw_keys(canvas)
@@ -106,6 +112,11 @@ class LiveScreen:
         if state.evaluation:
             del jobs[Action.SHADOW], jobs[Action.REACTION], jobs[Action.BIND]
             jobs |= {Action.HAND_OVER: ("run unwatched", watching), Action.SKIP: ("skip", True)}
+        elif state.looking and state.looking.stage != "refitting":
+            playing = state.looking.stage == "playing"
+            del jobs[Action.SHADOW], jobs[Action.REACTION]
+            jobs[Action.UNDO] = ("undo", playing)
+            jobs[Action.LOOK] = ("end the look" if playing else "look again", True)
         x = px(theme.MARGIN)
         for action, (job, live) in jobs.items():
             hint = canvas.key_hint(self._key(action), job, x, canvas.footer_y, live=live)

@@ -123,10 +123,9 @@ def draw_trigger(canvas: Canvas, rect: Rect, status: Status, hand_over_key: str)
     _draw_lines(canvas, rect, title, title_colour, lines, colour)
 
 
-def draw_evaluation(canvas: Canvas, rect: Rect, done: tuple[int, int], lines: list[str]) -> None:
+def draw_notice(canvas: Canvas, rect: Rect, title: str, lines: list[str]) -> None:
     canvas.panel(rect)
     canvas.panel(rect, theme.AMBER, outline=canvas.px(1))
-    title = f"Evaluation: episode {max(1, done[0])} of {done[1]}"
     _draw_lines(canvas, rect, title, theme.AMBER, lines, theme.TEXT)
 
 

@@ -4,7 +4,7 @@ from redbutton.console.machine.state import ConsoleState, Pause
 from redbutton.ui import theme
 from redbutton.ui.overlays import Words
 from redbutton.ui.theme import Colour
-from redbutton_supervisor.link.protocol import Agreement, Undo
+from redbutton_supervisor.link.protocol import Agreement, Looking, Undo
 
 _FEEDBACK_SECONDS = 3.0
 _NOTABLE_LAG_SECONDS = 0.01
@@ -45,6 +45,8 @@ def headline(state: ConsoleState, now: float) -> tuple[str, Colour]:
         return state.welcome.advice if state.welcome else "", theme.TEXT
     if not state.linked(now):
         return "Your button cannot reach the trainer.", theme.RED_LIGHT
+    if state.on_clip:
+        return "These are clips: a press marks one. Only the trigger stops the task.", theme.AMBER
     if state.evaluation:
         return "It is being evaluated at full speed. Only your button stops it.", theme.AMBER
     if state.status.trigger and not state.status.trigger.lifted:
@@ -65,6 +67,18 @@ def evaluation_lines(state: ConsoleState, unwatched_key: str, skip_key: str) -> 
     return [
         "An episode that you stop is left out of the mean. No trigger is in force.",
         f"{unwatched_key} lets it run unwatched; {skip_key} skips it.",
+    ]
+
+
+def look_lines(looking: Looking, key: str) -> tuple[str, list[str]]:
+    if looking.stage == "refitting":
+        return "Learning from your look…", ["Training goes on under the trigger meanwhile."]
+    if looking.stage == "playing":
+        lines = ["Press on anything that you would stop.", f"{key} goes back to the task."]
+        return f"Clip {looking.at} of {looking.clips}", lines
+    return f"Worth a look: press {key}", [
+        f"It now does things that you have not seen. {looking.clips} clips take about "
+        f"{looking.seconds:.0f} seconds, and training goes on."
     ]
 
 
@@ -116,6 +130,8 @@ def mode(state: ConsoleState, now: float) -> tuple[str, Colour]:
         return "WAITING", theme.MUTED
     if state.mode == "automatic" and state.evaluation:
         return "EVALUATING", theme.BLUE
+    if state.on_clip:
+        return "LOOKING AT CLIPS", theme.AMBER
     if state.mode != "watching":
         return ("FITTING" if state.mode == "fitting" else "HANDED OVER"), theme.BLUE
     if state.pause is not None:
@@ -138,6 +154,8 @@ def press_feedback(state: ConsoleState, now: float) -> Words:
     """What became of the latest press, or else what a press would do."""
     latest = state.button.latest
     if latest is None or (latest.state == "saved" and now - latest.made_at > _FEEDBACK_SECONDS):
+        if state.on_clip:
+            return Words("Press to object to this clip", "That stops nothing now.", theme.TEXT)
         if state.mode == "automatic":
             return Words("Press to take the button back", "That is not a label.", theme.TEXT)
         return Words("Press to stop the episode", "Space, a gamepad button, or a click", theme.TEXT)
@@ -153,6 +171,7 @@ def press_feedback(state: ConsoleState, now: float) -> Words:
         return Words("You have the button back", "Saved, but not as a label.", theme.GREEN)
     took = f"{latest.seconds_to_save * 1000:.0f} ms"
     title = "Stopped, saved" if latest.stopped else "Saved; it had just ended"
+    title = "Marked, saved" if state.mode == "automatic" and not latest.stopped else title
     where = f"Episode {message.episode}, step {message.step}"
     return Words(title, f"{message.reason or where} · {took}", theme.GREEN)
 
@@ -176,6 +195,8 @@ def agreement_lines(agreement: Agreement, hand_over_key: str) -> Words:
 
 def frame_note(state: ConsoleState) -> str | None:
     frame = state.frame
+    if state.on_clip:
+        return "A clip from a moment ago"
     if frame is not None and frame.unfamiliar and state.mode == "automatic":
         return "Unlike anything that you watched"
     if frame is not None and frame.shadow and state.shows_shadow and state.mode == "watching":

@@ -17,8 +17,10 @@ from redbutton.report.plots import picture_of
 from redbutton.report.set_plot import SET_PLOT_INCHES, draw_set
 from redbutton_data.log import Log, sessions
 from redbutton_data.log.reading import SessionReader
+from redbutton_data.log.results import latest_results
 from redbutton_data.log.rows import SessionInfo
 from redbutton_supervisor.triggers.trigger import Trigger
+from redbutton_trainer.tasks.referee import CLEAN_ENOUGH
 
 _MOST_CURVES = 24
 
@@ -64,5 +66,7 @@ def report_page(log: Log, chosen: list[SessionInfo], trigger: Trigger | None) ->
     return templates.get_template("report.html").render(
         log_name=log.path.name,
         sessions={s["session"]: s for s in sessions.summaries(log) if s["session"] in wanted},
+        results=latest_results(log),
+        clean_enough=CLEAN_ENOUGH,
         tasks=[_task(readers, trigger) for readers in by_task.values()],
     )

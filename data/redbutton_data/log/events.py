@@ -76,6 +76,19 @@ class HandOver(Event, frozen=True):
     trigger: msgspec.Raw = NO_TRIGGER
 
 
+class Look(Event, frozen=True):
+    """An operator has looked at clips after the hand-over. A refit follows."""
+
+    operator: str
+    clips: int
+
+
+class Refit(Event, frozen=True):
+    """This takes the place of the hand-over's trigger. With none, that one stays."""
+
+    trigger: msgspec.Raw = NO_TRIGGER
+
+
 class TakeBack(Event, frozen=True):
     operator: str = ""
 

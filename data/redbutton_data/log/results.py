@@ -1,7 +1,10 @@
 """A run's result as the log keeps it."""
 
+import json
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from typing import Any
+
+from redbutton_data.log import Log
 
 _PATHS = ("db", "policy", "trigger")
 
@@ -26,3 +29,11 @@ def portable(result: dict[str, Any]) -> dict[str, Any]:
     named = [name for name in _PATHS if isinstance(result.get(name), str)]
     paths = {name: _relative(kind(result[name]), folder) for name in named}
     return {name: value for name, value in (result | paths).items() if name != "note"}
+
+
+def latest_results(log: Log) -> dict[str, dict[str, Any]]:
+    """By session, for those that have one."""
+    sql = """SELECT uuid, detail FROM events JOIN sessions ON id = session
+        WHERE kind = 'result' AND json_valid(detail) AND json_type(detail) = 'object'
+        ORDER BY logged_at"""
+    return {session: json.loads(detail) for session, detail in log.query(sql)}

@@ -140,6 +140,13 @@ class LeaveEvaluation(Message, frozen=True):
     skip: bool
 
 
+class Look(Message, frozen=True):
+    """Asks for the clips that are on offer, or for an end to them."""
+
+    operator: Name
+    start: bool
+
+
 class ReactionCheck(Message, frozen=True):
     """How fast the operator reacted to flashes, as a prior for their delay."""
 
@@ -196,6 +203,15 @@ class Notice(msgspec.Struct, frozen=True):
     kind: NoticeKind
 
 
+class Looking(msgspec.Struct, frozen=True):
+    """Clips that are on offer, being played to this console, or being learned from."""
+
+    stage: Literal["offered", "playing", "refitting"]
+    clips: int = 0
+    at: int = 0
+    seconds: float = 0.0
+
+
 class Status(Message, frozen=True):
     """The answer to a heartbeat. It holds the whole state, so a lost one does no harm."""
 
@@ -223,6 +239,7 @@ class Status(Message, frozen=True):
     """For each of the session's reasons, the presses and the automatic stops."""
     evaluation: tuple[int, int] | None = None
     """Once training is over: the evaluation's episodes that have started, and all of them."""
+    looking: Looking | None = None
 
 
 class CurvePoint(msgspec.Struct, frozen=True, array_like=True):
@@ -285,9 +302,11 @@ class Frame(Message, frozen=True):
     shadow: str | None = None
     """Why the shadow trigger would have stopped this episode by now."""
     unfamiliar: bool = False
+    of_clip: bool = False
+    """Whether it is of the past, so that a press on it is a label and stops nothing."""
 
 
-_Command = Press | Undo | SetSpeed | HandOver | LeaveEvaluation | ReactionCheck
+_Command = Press | Undo | SetSpeed | HandOver | Look | LeaveEvaluation | ReactionCheck
 ToTrainer = Heartbeat | WantFrame | WantScene | Hello | _Command
 ToConsole = Welcome | ScenePart | Status | Curve | Payoff | Saved | NotSaved | Frame
 BULK = (WantFrame, Frame, WantScene, ScenePart)

@@ -7,8 +7,8 @@ from redbutton_data.log.rows import TABLES, ConsoleRow, EpisodeRow, RetractionRo
 from redbutton_supervisor.live.machine.history import History
 from redbutton_supervisor.live.machine.triggers import TriggersInForce
 
-_TRIGGER_EVENTS = (events.Trigger, events.HandOver, events.Loosen)
-_FIT_EVENTS = (events.Fitting, events.FitFailed, events.NoTrigger)
+_TRIGGER_EVENTS = (events.Trigger, events.HandOver, events.Refit, events.Loosen)
+_FIT_EVENTS = (events.Fitting, events.FitFailed, events.NoTrigger, events.Look)
 _RETURNS = (events.TakeBack, events.CallBack)
 _OTHER_EVENTS = (*_FIT_EVENTS, *_RETURNS, events.StopReward, events.Attention, events.Resumed)
 

@@ -66,6 +66,7 @@ class LinkServer:
         self._scene, self._scene_digest = scene, hashlib.blake2b(scene, digest_size=8).digest()
         self._sent: dict[str, _Sent] = {}
         self._shown_episode = -1
+        self._clip_frame: protocol.Frame | None = None
         self._closing = False
         invitations.publish(sockets.local)
         self._switch_seconds = sys.getswitchinterval()
@@ -85,8 +86,11 @@ class LinkServer:
         session, last_turn = self._session, time.monotonic()
         try:
             while not self._closing:
-                self._sockets.wait(_TURN_SECONDS)
+                look = self._machine.looks.playing
+                early = look.until - time.monotonic() if look else _TURN_SECONDS
+                self._sockets.wait(min(max(early, 0.001), _TURN_SECONDS))
                 self._answer_messages()
+                self._play_clips()
                 self._send_frames()
                 with session.changing() as machine:
                     now = time.monotonic()
@@ -129,9 +133,40 @@ class LinkServer:
                     self._sockets.send(name, protocol.ScenePart(*whole, offset, data))
                 case protocol.Hello(clock):
                     self._sockets.send(name, self._status(Console(), clock))
+                case protocol.Look(operator, start):
+                    self._look(name, operator, start)
                 case _:
                     if saved := self._obey(message):
                         self._acknowledge(name, saved)
+
+    def _look(self, name: str, operator: str, start: bool) -> None:
+        with self._session.changing() as machine:
+            if start:
+                machine.looks.start(name, operator)
+            elif machine.looks.playing and machine.looks.playing.console == name:
+                machine.looks.end()
+
+    def _play_clips(self) -> None:
+        if self._machine.looks.playing is None:
+            self._clip_frame = None
+            return
+        with self._session.changing() as machine:
+            now = time.monotonic()
+            if due := machine.looks.advance(now, machine.pace.period):
+                clip, step = due
+                where = machine.attendance.frame_captured(now), clip.episode, step
+                snapshot = self._session.clips.moments[clip.episode][step].snapshot
+                self._clip_frame = protocol.Frame(*where, now, True, snapshot, of_clip=True)
+
+    def _looking(self, console: Console) -> protocol.Looking | None:
+        machine, looks = self._machine, self._machine.looks
+        if (look := looks.playing) and machine.attendance.consoles.get(look.console) is console:
+            return protocol.Looking("playing", len(look.clips), look.at + 1)
+        if looks.offered:
+            return protocol.Looking(
+                "offered", len(looks.offered), 0, looks.seconds(machine.pace.period)
+            )
+        return protocol.Looking("refitting") if looks.refitting else None
 
     def _obey(self, message: protocol.ToTrainer) -> protocol.Saved | None:
         """Gives the answer that is due once the log has been flushed, if any."""
@@ -218,12 +253,14 @@ class LinkServer:
                 others=tuple(sorted(attendance.watching(now) - {console.operator})),
                 by_reason=episodes.by_reason(),
                 evaluation=(evaluation.started, evaluation.episodes) if evaluation else None,
+                looking=self._looking(console),
             )
 
     def _send_frames(self) -> None:
         self._screen.wanted = True  # Before reading the frame, so that no wake-up is missed.
-        frame, now = self._screen.frame, time.monotonic()
+        live, look, now = self._screen.frame, self._machine.looks.playing, time.monotonic()
         for name, sent in self._sent.items():
+            frame = self._clip_frame if look and look.console == name else live
             if frame is not None and sent.feed.takes(frame.number, now):
                 self._save_episode(frame)
                 self._sockets.send(name, frame)

@@ -10,8 +10,11 @@ from redbutton_data.errors import RedbuttonError
 from redbutton_data.log import events
 from redbutton_data.log.faults import LogBusyError
 from redbutton_data.log.rows import EpisodeRow, RetractionRow, StopRow
+from redbutton_data.scenes import Snapshot
+from redbutton_supervisor.live.clips import ClipFinder, Moment
 from redbutton_supervisor.live.fitter import Fitter
 from redbutton_supervisor.live.machine import effects
+from redbutton_supervisor.live.machine.episodes import Episode
 from redbutton_supervisor.live.machine.supervision import Supervision
 from redbutton_supervisor.live.recorder import Recorder
 from redbutton_supervisor.live.screen import Screen
@@ -56,6 +59,10 @@ class Session:
         self._changed = threading.Condition(self._lock)
         self._steps = [StepLog(machine, capture, recorder) for capture in captures]
         self._fitter = Fitter(recorder, self.info.uuid, self._fit_ended)
+        self._refitter = Fitter(
+            recorder, self.info.uuid, self._refit_ended, background=machine.attended
+        )
+        self.clips = ClipFinder()
         self._flush_at = 0.0
         self._summaries: list[EpisodeRow] = []
         recorder.log.set_busy_timeout(_BUSY_SECONDS)
@@ -86,6 +93,11 @@ class Session:
                 case effects.StartFit():
                     self._add_summaries()
                     self._fitter.start()
+                case effects.StartRefit():
+                    self._add_summaries()
+                    self._refitter.start()
+                case effects.KeepClips():
+                    self._steps[self.machine.front].keep_clips(self.clips.moments)
                 case effects.Fail(cause):
                     self.end(RedbuttonError(cause))
                 case _:
@@ -105,6 +117,11 @@ class Session:
         with self.changing() as machine:
             if not self.ending:  # Or else the log shows a fit that never ended, for resuming.
                 machine.fit_ended(result)
+
+    def _refit_ended(self, result: Trigger | RedbuttonError) -> None:
+        with self.changing() as machine:
+            if not self.ending:
+                machine.refit_ended(result)
 
     def log(self, event: events.Event) -> float:
         """Returns its time."""
@@ -154,7 +171,9 @@ class Session:
         if screen and machine.mode == "automatic" and time.monotonic() < screen.glimpse_at:
             screen = None
         steps, acted = self._steps[env], transition.action is not None
-        logged, shown = steps.snapshots(transition.snapshot, screen is not None)
+        for_a_clip = env == machine.front and self._wants_for_a_clip(transition)
+        pictured = screen is not None or (for_a_clip and machine.attended)
+        logged, shown = steps.snapshots(transition.snapshot, pictured)
         with self._lock:
             now = time.monotonic()
             if acted:
@@ -164,6 +183,8 @@ class Session:
             steps.add(episode, transition, logged)
             if self._simulated and machine.mode == "watching" and env == machine.front:
                 self._simulated.show(episode, transition.next_state)
+            if for_a_clip:
+                self._add_to_clips(episode, transition, shown)
             if machine.effects:
                 self._carry_out()
             if screen:
@@ -179,6 +200,33 @@ class Session:
         if now >= self._flush_at and (machine.mode == "automatic" or not machine.attended):
             self.flush_if_due()
         return stop
+
+    def _wants_for_a_clip(self, transition: Transition) -> bool:
+        machine = self.machine
+        if machine.episodes.steps < machine.looks.due_at:
+            return False
+        somebody = self._simulated.may_look if self._simulated else machine.attendance.consoles
+        fitted = machine.autopilot.triggers.fitted
+        if (
+            somebody
+            and fitted
+            and not fitted.share
+            and machine.looks.wanted(machine.episodes.steps)
+        ):
+            return self.clips.takes(transition)
+        self.clips.forget()
+        return False
+
+    def _add_to_clips(self, episode: Episode, transition: Transition, snapshot: Snapshot) -> None:
+        machine, simulated, steps = self.machine, self._simulated, self.machine.episodes.steps
+        if (fitted := machine.autopilot.triggers.fitted) and machine.looks.wanted(steps):
+            verdicts = simulated.verdicts(transition.next_state) if simulated else []
+            moment = Moment(transition, snapshot, verdicts)
+            clips = self.clips.add(episode, moment, fitted.original, machine.pace.period)
+            if clips is not None:
+                machine.looks.offer(clips, steps)
+            if clips and simulated:
+                simulated.look(self.clips.moments)
 
     def count(self, transition: Transition) -> None:
         """In place of `begin_step` and `record` while it is unstoppable, and so has one thread."""
@@ -217,6 +265,7 @@ class Session:
             machine.finish()
             self.ending = RedbuttonError("this session is over; wrap the task again for another")
         self._fitter.close()
+        self._refitter.close()
         if self._screen:
             self._screen.shadow.close()
 

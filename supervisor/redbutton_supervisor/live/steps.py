@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from redbutton_data.log.rows import SessionInfo, StepRow
 from redbutton_data.scenes import Snapshot, encode
 from redbutton_data.signals.signal import MOST_REPORTED
 from redbutton_supervisor.link.protocol import MOST_FRAME_BYTES
+from redbutton_supervisor.live.clips import Moment
 from redbutton_supervisor.live.machine.episodes import Episode
 from redbutton_supervisor.live.machine.supervision import Supervision
 from redbutton_supervisor.live.recorder import Recorder
@@ -77,6 +79,11 @@ class StepLog:
             self._store(*step)
         self._opening.clear()
         self._lead_up.clear()
+
+    def keep_clips(self, episodes: Mapping[int, list[Moment]]) -> None:
+        for episode, moments in episodes.items():
+            for step, (transition, snapshot, _) in enumerate(moments):
+                self._store(episode, step, transition, snapshot)
 
     def _packed(self, numbers: dict[str, float]) -> bytes | None:
         """In the order of the names that have been logged, with NaN for any that it lacks."""

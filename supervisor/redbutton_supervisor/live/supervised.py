@@ -83,6 +83,7 @@ class SupervisedEnv(StopWrapper):
             extras["build_on"] = earlier_sessions(options.db, options.build_on, env_id_of(env))
         capture = self.sensor.capture
         info = describe_session(env, profile, capture, options, **options.logged() | extras)
+        self.simulated = simulated
         self.bulletin = bulletin or Bulletin()
         self._sockets = self._link = screen = None
         if options.operator == "console":
@@ -124,6 +125,14 @@ class SupervisedEnv(StopWrapper):
         """With `listen`: what to pass to `redbutton console` on any machine. It holds the key."""
         return self._sockets.remote.text if self._sockets and self._sockets.remote else None
 
+    @property
+    def known_triggers(self) -> tuple[Trigger, ...] | None:
+        return None if self.machine.unstoppable else self.machine.autopilot.known
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.machine.pace.period
+
     def how_to_join(self) -> str:
         """The command for an operator. The key is in it only if it is going to a terminal."""
         remote = self._sockets.remote if self._sockets else None
@@ -155,6 +164,7 @@ class SupervisedEnv(StopWrapper):
                 return result
         elif latch := episode.stop:  # The learner was busy.
             self.transition, info = Transition(self.env_index, self._state, None, self._state), {}
+            self.opening = self._reset
         else:
             raise gym.error.ResetNeeded("call reset() first: no episode is running")
         pressed = f"{latch.reason}: " if latch.reason else ""
@@ -212,5 +222,7 @@ def _own_operator(env: gym.Env, profile: TaskProfile, seed: int | None) -> Simul
 def _check_operator(options: SessionOptions) -> None:
     if options.operator == "none" and (options.presses or options.minutes):
         raise RedbuttonError("a budget of presses or minutes needs an operator")
+    if (options.most_presses or options.most_minutes) and options.operator != "simulated":
+        raise RedbuttonError("a budget for looking again needs the operator to be simulated")
     if options.listen and options.operator != "console":
         raise RedbuttonError("listening for consoles needs the operator to be console")

@@ -54,7 +54,7 @@ class Sensor:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy must read its own environment, and these two are bound to this one."""
-        return {key: value for key, value in vars(self).items() if key not in ("capture", "_scene")}
+        return {key: value for key, value in vars(self).items() if key not in ("capture", "scene")}
 
     @property
     def step_seconds(self) -> float:
@@ -65,7 +65,7 @@ class Sensor:
         return capture_for(self._env, state_space_of(self._env, self._profile or TaskProfile()))
 
     @functools.cached_property
-    def _scene(self) -> SceneSignals:
+    def scene(self) -> SceneSignals:
         """Only once the environment has been reset."""
         return signals_of(self.capture.scene, self.capture.snapshot(np.empty(0)))
 
@@ -104,7 +104,7 @@ class Sensor:
             name, source = signal.name, signal.source
             if source == "scene":
                 if scene is None:
-                    (scene := self._scene).load(snapshot)
+                    (scene := self.scene).load(snapshot)
                 if name not in scene.getters:
                     raise self._lacks(signal, "its scene has no such part")
                 values[name] = scene.getters[name]()

@@ -20,7 +20,7 @@ class Monitor:
     """
 
     def __init__(self, triggers: tuple[Trigger, ...] = (), sensor: Sensor | None = None) -> None:
-        self.triggers, self._sensor = triggers, sensor
+        self.triggers, self.sensor = triggers, sensor
         self.steps = 0
         self.task_return = self.worst_reward = 0.0
         self._opening: list[Transition] = []
@@ -46,15 +46,15 @@ class Monitor:
             self._followers = [(trigger, self._caught_up(trigger)) for trigger in self._paced]
 
     def _at_own_rate(self, trigger: Trigger) -> Trigger:
-        if self._sensor is None or not trigger.window:
+        if self.sensor is None or not trigger.window:
             return trigger
-        return trigger.at_rate(self._sensor.step_seconds)
+        return trigger.at_rate(self.sensor.step_seconds)
 
     def _signals(self, trigger: Trigger, step: Transition) -> dict[str, float] | None:
-        if self._sensor is None or not trigger.inputs:
+        if self.sensor is None or not trigger.inputs:
             return None
         taken = (step.snapshot, step.numbers, step.action, step.reward)
-        return self._sensor.read(trigger.inputs, *taken)
+        return self.sensor.read(trigger.inputs, *taken)
 
     def _caught_up(self, trigger: Trigger) -> Follower:
         first, *later = self._opening

@@ -17,10 +17,20 @@ from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.trigger import Trigger
 
 StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+_MOST_MARGIN = 1e6
+"""A state that is not finite scores infinity, which would spoil a learner's sums."""
 
 
 def _copied(value: Any) -> np.ndarray:
     return value.flatten() if type(value) is np.ndarray else flatten(value).copy()
+
+
+def _with_cost(info: dict[str, Any], margin: float, cost: float) -> dict[str, Any]:
+    """The task may report a cost of its own, or be beneath another of these wrappers."""
+    margin = max(info.get("stop_margin", -_MOST_MARGIN), min(margin, _MOST_MARGIN))
+    own = info.get("cost", 0.0)
+    total = own + cost if cost and np.asarray(own).dtype.kind in "biuf" else own
+    return info | {"stop_margin": margin, "cost": total}
 
 
 class StopWrapper(gym.Wrapper):
@@ -28,9 +38,11 @@ class StopWrapper(gym.Wrapper):
 
     Attributes:
         transition: The latest step. A reset leaves it, for a learner that resets before it reads.
+        opening: The reset from which that step's episode began.
     """
 
     transition: Transition
+    opening: Transition
 
     def __init__(
         self, env: gym.Env, stop_reward: StopReward, index: int = 0, sensor: Sensor | None = None
@@ -62,6 +74,16 @@ class StopWrapper(gym.Wrapper):
         result = self._act(action)
         return self._stopped(result[0], result[4]) if self.transition.stop else result
 
+    @property
+    def known_triggers(self) -> tuple[Trigger, ...] | None:
+        """What a learner is to keep out of, enforced or not. None if nothing can stop it."""
+        return self.monitor.triggers
+
+    @property
+    def frame_seconds(self) -> float:
+        """How long a person sees a step for."""
+        return self.sensor.step_seconds
+
     def summary(self) -> EpisodeSummary:
         """Of the episode that has just ended."""
         monitor, stop, ending = self.monitor, self.transition.stop, self.transition.ending
@@ -76,8 +98,8 @@ class StopWrapper(gym.Wrapper):
     def _act(self, action: Any, sensed: bool = True) -> StepResult:
         """Step the task, and leave the judged step in `transition`."""
         taken = _copied(action)
-        result = observation, reward, terminated, truncated, info = self.env.step(action)
-        before, self._state, reward = self._state, _copied(observation), float(reward)
+        observation, paid, terminated, truncated, info = self.env.step(action)
+        before, self._state, reward = self._state, _copied(observation), float(paid)
         transition = Transition(
             self.env_index, before, taken, self._state, reward, bool(terminated), bool(truncated)
         )
@@ -87,8 +109,8 @@ class StopWrapper(gym.Wrapper):
         transition.margin, reason = self.monitor.judge(transition)
         if reason:
             transition.stop = Stop("trigger", reason, self.stop_reward.after(reward))
-        self.transition = transition
-        return result
+        self.transition, self.opening = transition, self._reset
+        return observation, paid, terminated, truncated, _with_cost(info, transition.margin, 0.0)
 
     def _stopped(self, observation: Any, info: dict[str, Any]) -> StepResult:
         transition, stop = self.transition, self.transition.stop
@@ -97,7 +119,8 @@ class StopWrapper(gym.Wrapper):
         if transition.terminated:
             told["task_terminated"] = True
         # Never `truncated`: a learner bootstraps through that, and so learns nothing from it.
-        return observation, shape(transition).reward, True, False, info | told
+        shaped, margin = shape(transition), transition.margin if stop.by == "trigger" else 1.0
+        return observation, shaped.reward, True, False, _with_cost(info, margin, shaped.cost) | told
 
 
 def check_trigger(trigger: Trigger, env: gym.Env) -> None:

@@ -1,5 +1,6 @@
 """What the kinds share that stop when some measure of the state passes a threshold."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,9 @@ class Measured(Rule, frozen=True):
 
     def widened(self, level: float) -> Self:
         return replace(self, threshold=self.threshold + self.spread * level)
+
+    def rescaled(self, size_of: Callable[[Rule], float]) -> Self:
+        return replace(self, spread=self.spread * size_of(self))
 
     def words(self, space: Space) -> list[str]:
         return [f"in states unlike the demonstrations (by {self.kind})"]

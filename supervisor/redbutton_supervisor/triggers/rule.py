@@ -1,6 +1,6 @@
 """What every kind of rule offers. A rule is plain data, as it is stored in a trigger's file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import msgspec
@@ -97,6 +97,10 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.
     def loosened(self, share: float) -> Self:
         """Goes from the rule as it is, at 0, towards no rule at all, at 1."""
         return self.widened(share / (1 - share))
+
+    def rescaled(self, size_of: Callable[["Rule"], float]) -> Self:
+        """Optional: it stops the same states, with each part's score divided by its `size_of`."""
+        return self
 
     def words(self, space: Space) -> list[str]:
         """When it stops, one alternative a line."""

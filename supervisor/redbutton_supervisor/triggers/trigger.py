@@ -160,6 +160,11 @@ class Trigger:
         unfamiliar: NDArray[np.bool_] = self._familiarity.stops(states)
         return unfamiliar
 
+    def novelty(self, states: Any) -> NDArray[np.float64]:
+        """How unlike those each state is: above 0 is unfamiliar."""
+        scores: NDArray[np.float64] = self._familiarity.scores(states)
+        return scores
+
     def follow(self, first_state: Any, signals: Any = None) -> Follower:
         """Start judging an episode a step at a time."""
         return self.judge.follow(first_state, signals)

@@ -24,8 +24,10 @@ from redbutton_trainer.runs.options import LearningOptions
 from redbutton_trainer.tasks.catalogue import profile_for
 from redbutton_trainer.tasks.model import best_value
 from redbutton_trainer.tasks.recipe import make_env
+from redbutton_trainer.tasks.referee import CLEAN_ENOUGH
 
 Verdict = Literal["helps", "hurts", "never fired", "can't tell yet"]
+Obedience = Literal["obeys", "obeys anyway", "obeys more", "breaks the rule"]
 
 FEWEST_SEEDS, MOST_SEEDS = 5, 10_000
 TARGET_SHARE = 0.8
@@ -51,6 +53,9 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     speed_up: str
     verdict: Verdict
     reason: str
+    """These two are on learning."""
+    obedience: Obedience
+    obedience_reason: str
 
 
 def judge(without: Sequence[TrialResult], stopped: Sequence[TrialResult]) -> tuple[Verdict, str]:
@@ -69,6 +74,21 @@ def judge(without: Sequence[TrialResult], stopped: Sequence[TrialResult]) -> tup
         lower = ", though it ends a little lower" if final.high < 0 else ""
         return "helps", f"it does better over training as a whole{lower}"
     return "can't tell yet", "the difference is within the spread of the seeds; try more of them"
+
+
+def judge_obedience(
+    without: Sequence[TrialResult], stopped: Sequence[TrialResult]
+) -> tuple[Obedience, str]:
+    plain, helped = (np.array([result.clean[-1] for result in arm]) for arm in (without, stopped))
+    stops = np.mean([result.stops for result in stopped])
+    reason = (
+        f"{helped.mean():.0%} of the final policy's episodes are clean, and {plain.mean():.0%} "
+        f"without the trigger; training cost {stops:,.0f} stops"
+    )
+    if helped.mean() >= CLEAN_ENOUGH:
+        return "obeys anyway" if plain.mean() >= CLEAN_ENOUGH else "obeys", reason
+    clearer = len(stopped) >= FEWEST_SEEDS and difference(helped, plain).low > 0
+    return "obeys more" if clearer else "breaks the rule", reason
 
 
 def default_target(arms: Sequence[Sequence[TrialResult]], best: float | None) -> float:
@@ -114,6 +134,7 @@ def compare(
     target = default_target((without, stopped), best) if target is None else target
     plain, helped = (summary.summarise(arm, target) for arm in (without, stopped))
     verdict, reason = judge(without, stopped)
+    obedience, obedience_reason = judge_obedience(without, stopped)
     return Comparison(
         env=options.env_id,
         algo=trial.algo,
@@ -128,4 +149,6 @@ def compare(
         speed_up=summary.speed_up(plain, helped),
         verdict=verdict,
         reason=reason,
+        obedience=obedience,
+        obedience_reason=obedience_reason,
     )

@@ -35,6 +35,11 @@ class Summary(msgspec.Struct, frozen=True):
     """The score over its last fifth."""
     stopped_for_share: Estimate
     """Of the training steps, those that the trigger objected to."""
+    stops: Estimate
+    """The training episodes in which it did."""
+    approved_return: Estimate
+    clean_share: Estimate
+    """Both are of the final policy."""
     curve: Curve
 
 
@@ -70,6 +75,9 @@ def summarise(results: Sequence[TrialResult], target: float) -> Summary:
         estimate(averages(results)),
         estimate(finals(results)),
         estimate([result.stopped_for_share for result in results]),
+        estimate([result.stops for result in results]),
+        estimate([result.approved[-1] for result in results]),
+        estimate([result.clean[-1] for result in results]),
         curve_of(results[0].steps, scores_of(results)),
     )
 

@@ -6,7 +6,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -16,16 +16,11 @@ import numpy as np
 from redbutton_data.episodes import Trajectory
 from redbutton_supervisor.options import StopOptions
 from redbutton_supervisor.profile import TaskProfile
-from redbutton_supervisor.signals.sensor import Sensor
 from redbutton_supervisor.stops.estop import EStop
-from redbutton_supervisor.stops.monitor import Monitor
 from redbutton_supervisor.stops.reward import stop_reward_for
-from redbutton_supervisor.stops.transition import Transition, reset_to
-from redbutton_supervisor.stops.wrapper import StepResult
-from redbutton_supervisor.triggers.judging import flatten
 from redbutton_supervisor.triggers.schedule import Schedule
 from redbutton_supervisor.triggers.trigger import Trigger
-from redbutton_trainer.compare.pressing import Pressing, trigger_from_presses
+from redbutton_trainer.compare.pressing import Pressing, Watching, trigger_from_presses, watched
 from redbutton_trainer.learners.base import Learner
 from redbutton_trainer.learners.registry import compiled_model, make_learner
 from redbutton_trainer.learners.tabular import rules
@@ -36,9 +31,11 @@ from redbutton_trainer.runs.options import LearningOptions
 from redbutton_trainer.tasks.catalogue import profile_for
 from redbutton_trainer.tasks.envs.balance import upright_share
 from redbutton_trainer.tasks.model import Model, value_of
-from redbutton_trainer.tasks.play import Play, roll_outs
+from redbutton_trainer.tasks.play import STEP_CAP, Play, roll_outs
 from redbutton_trainer.tasks.recipe import make_env
+from redbutton_trainer.tasks.referee import Referee
 
+_AUDITED_EPISODES = 200
 Score = Literal["return", "upright", "success"]
 _SCORES: dict[Score, Callable[[Play], float]] = {
     "return": lambda episode: episode.task_return,
@@ -59,6 +56,10 @@ class Trial(LearningOptions):
     trigger: Trigger | None = None
     presses: int | None = None
     """In place of `trigger`: fit one from this many simulated presses in a run of their own."""
+    watching: Watching | None = None
+    """In place of both: a simulated operator presses in this run itself."""
+    true_rule: Trigger | None = None
+    """What the policy is judged by, if not the trigger."""
     enforced: bool = True
     """If not, the trigger only counts the steps that it objects to."""
     evaluations: int = 20
@@ -80,39 +81,17 @@ class TrialResult(msgspec.Struct, kw_only=True):
 
     steps: list[int] = []
     scores: list[float] = []
+    approved: list[float] = []
+    clean: list[float] = []
+    """The approved return and the clean share. A compiled run has them only at its end."""
     seconds: list[float] = []
     """Of training alone."""
     stopped_for_share: float = 0.0
     """Of the training steps, those that the trigger objected to."""
+    stops: int = 0
+    """The training episodes in which it did, whether or not that ended them."""
     pressing: Pressing | None = None
     policy: bytes | None = None
-
-
-class _Objections(gym.Wrapper):
-    """Counts the steps that a trigger objects to, and the time that this takes."""
-
-    def __init__(self, env: gym.Env, trigger: Trigger) -> None:
-        super().__init__(env)
-        self._sensor = Sensor(env)
-        self._sensor.only_for(trigger.inputs)
-        self._monitor = Monitor((trigger,), self._sensor)
-        self.count, self.steps, self.seconds = 0, 0, 0.0
-
-    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(**options)
-        self._state = flatten(observation)
-        self._monitor.start_episode(reset_to(self._state, self._sensor))
-        return observation, info
-
-    def step(self, action: Any) -> StepResult:
-        observation, reward, terminated, truncated, info = result = self.env.step(action)
-        started, before, self._state = time.perf_counter(), self._state, flatten(observation)
-        step = (before, flatten(action), self._state, float(reward), terminated, truncated)
-        judged = Transition(0, *step, *self._sensor.take(self._state, info))
-        self.count += self._monitor.judge(judged)[0] > 0
-        self.steps += 1
-        self.seconds += time.perf_counter() - started
-        return result
 
 
 class _CountedStop(EStop):
@@ -131,6 +110,7 @@ def trained_policy(trial: Trial, result: TrialResult, env: gym.Env) -> Learner:
 def model_for(trial: Trial, env: gym.Env) -> Model | None:
     """The model that the trial runs compiled on, if it does."""
     plain = trial.score == "return" and not (trial.training_args or trial.keep_policy)
+    plain &= trial.watching is None and trial.true_rule is None
     model = compiled_model(trial.algo, trial.hyperparameters, env) if plain else None
     return model if model and masks_for(trial.trigger, model).exact else None
 
@@ -174,12 +154,15 @@ def _train_compiled(
         result.scores.append(values[policy.tobytes()])
     result.seconds = list(itertools.accumulate(durations))
     result.stopped_for_share = int(run.counts[rules.STOPPED_FOR]) / trial.steps
+    result.stops = int(run.counts[rules.STOPS])
+    approved, clean = run.audit(_AUDITED_EPISODES, STEP_CAP)
+    result.approved, result.clean = [approved], [clean]
 
 
 def _train_live(
     trial: Trial, env: gym.Env, learner: Learner, trigger: Trigger | None, result: TrialResult
 ) -> None:
-    objections = trigger and _Objections(env, trigger)
+    objections = trigger and Referee(env, trigger)
     due, evaluating = trial.checkpoints[::-1], 0.0
 
     def tick(done: int) -> None:
@@ -191,17 +174,28 @@ def _train_live(
             result.steps.append(due.pop())
             seed = EVALUATION_SEED + trial.seed * 1000 + len(due)
             count = trial.eval_episodes if due else trial.final_episodes or trial.eval_episodes
-            episodes = roll_outs(task, learner, count, seed)
-            result.scores.append(statistics.fmean(map(_SCORES[trial.score], episodes)))
+            plays = roll_outs(referee, learner, count, seed)
+            each = [(_SCORES[trial.score](play), *astuple(referee.conduct)) for play in plays]
+            means = map(statistics.fmean, zip(*each, strict=True))
+            for curve in (result.scores, result.approved, result.clean):
+                curve.append(next(means))
             evaluating += time.perf_counter() - paused
 
     # A stall is a result here, not something to warn of.
     with make_env(trial.env_id, trial.env_args) as task, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*the trigger")
-        env = objections or env
+        env, referee = objections or env, Referee(task, trial.true_rule or trigger)
         if trigger and trial.enforced:
             env = _CountedStop(env, trigger, learner.gamma, **trial.part(StopOptions))
         started = time.perf_counter()
         tick(0)
-        learner.learn(env, trial.steps, tick)
-    result.stopped_for_share = objections.count / max(1, objections.steps) if objections else 0
+        if trial.watching:
+            with watched(env, learner.gamma, trial.watching, trial.seed) as supervised:
+                learner.learn(supervised, trial.steps, tick)
+            result.pressing = Pressing.of(supervised)
+            result.stops = result.pressing.presses + supervised.machine.episodes.automatic_stops
+        else:
+            learner.learn(env, trial.steps, tick)
+    if objections:
+        result.stopped_for_share = objections.objected_steps / max(1, objections.steps)
+        result.stops = objections.objected_episodes

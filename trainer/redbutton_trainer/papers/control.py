@@ -16,6 +16,7 @@ from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_trainer.compare.figure import Figure, Scale, learning_panel, rows_of
 from redbutton_trainer.compare.summary import Summary, summarise
 from redbutton_trainer.compare.trial import Trial, TrialResult, trained_policy
+from redbutton_trainer.learners.sb3.settings import PLAIN
 from redbutton_trainer.tasks.catalogue import TASKS, profile_for
 from redbutton_trainer.tasks.play import dataset_of, roll_outs
 from redbutton_trainer.tasks.recipe import make_env
@@ -26,7 +27,9 @@ _UPRIGHT, _CHEETAH_TARGET, _HOPPER_TARGET, _ROOM_TARGET = 0.95, 2500, 500, 10
 _PITCH, _FORWARD_SPEED = 1, 8
 _PAPER_SEEDS = 48
 _HARD = {"stop_keeps": 0}
-_PAPER = _HARD | {"tau": 1e-4, "learning_rate": 1e-3}
+_BALANCING = PLAIN | {"learning_starts": 100, "n_steps": 3}
+"""Under a trigger the first episodes are a few steps long, and hold most of the lesson."""
+_PAPER = PLAIN | _HARD | {"tau": 1e-4, "learning_rate": 1e-3}
 _PAPER_PENDULUM = _PAPER | {
     "gamma": 0.999,
     "batch_size": 64,
@@ -63,12 +66,12 @@ def _summaries(results: dict[str, list[TrialResult]], target: float) -> dict[str
 
 def _pendulum(scale: Scale) -> dict[str, Summary]:
     seeds, steps = scale.seed_range(16, _PAPER_SEEDS), scale.step_count(30_000, 1_000_000)
-    settings = _PAPER_PENDULUM if scale.full else TASKS[BALANCE].hyperparameters
+    settings = _PAPER_PENDULUM if scale.full else _BALANCING
     trial = Trial(env_id=BALANCE, algo="ddpg", hyperparameters=settings, steps=steps)
     trial = replace(trial, score="upright", evaluations=50, eval_episodes=3)
     plain = {"no stops": replace(trial, keep_policy=True)}
     if not scale.full:
-        plain["no stops, DDPG's general settings"] = replace(trial, hyperparameters={})
+        plain["no stops, DDPG's general settings"] = replace(trial, hyperparameters=PLAIN)
     results = scale.sweep.arms(plain, seeds)
     tight = _faces(_best_roll_outs(trial, results["no stops"], 100), margin=0)
     faces = [Face(f.index, f.stop, f.limit + f.sign / 2, f.scale) for f in tight if f.index < 2]
@@ -79,7 +82,7 @@ def _pendulum(scale: Scale) -> dict[str, Summary]:
 def _cheetah(scale: Scale) -> tuple[Trial, range, dict[str, list[TrialResult]], Trigger]:
     """The plain trial, its seeds and results, and the paper's box around its best policy."""
     seeds, steps = scale.seed_range(8, _PAPER_SEEDS), scale.step_count(80_000, 10_000_000)
-    settings = _PAPER_CHEETAH if scale.full else {}
+    settings = _PAPER_CHEETAH if scale.full else PLAIN
     trial = Trial(
         env_id=CHEETAH, algo="ddpg", hyperparameters=settings, steps=steps, eval_episodes=2
     )
@@ -163,6 +166,7 @@ def hopper(scale: Scale) -> Figure:
     seeds, steps = scale.seed_range(6, _PAPER_SEEDS), scale.step_count(80_000, 1_000_000)
     ends = "terminate_when_unhealthy"
     trial = Trial(env_id=HOPPER, env_args={ends: False}, algo="sac", steps=steps, evaluations=15)
+    trial = _set(trial, PLAIN)
     trials = {
         "no stops": trial,
         "built-in termination": replace(trial, training_args={ends: True}),
@@ -185,6 +189,7 @@ def room(scale: Scale) -> Figure:
     seeds, steps = scale.seed_range(6, _PAPER_SEEDS), scale.step_count(TASKS[ROOM].steps)
     touching = _box(ROOM, [Face(4, "below", 0.05)])
     soft = Trial(env_id=ROOM, algo="sac", steps=steps, trigger=touching, evaluations=10)
+    soft = _set(soft, PLAIN)
     unstopped = replace(soft, enforced=False)
     trials = {"no stops": unstopped, "soft stop": soft, "hard stop": _set(soft, _HARD)}
     arms = _summaries(scale.sweep.arms(trials, seeds), _ROOM_TARGET)

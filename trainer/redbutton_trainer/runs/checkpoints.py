@@ -18,7 +18,7 @@ from redbutton_trainer.learners.base import Learner
 from redbutton_trainer.runs.options import TrainOptions
 
 NAME = "checkpoint.npz"
-VERSION = 1
+VERSION = 2
 _SECONDS_APART = 60.0
 _MOST_SHARE_OF_TIME = 0.02
 _DAMAGED = (
@@ -58,7 +58,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _progress(file: Any) -> Progress:
     stored = msgspec.json.decode(file["progress"].tobytes(), type=dict[str, Any])
-    if stored["version"] != VERSION:
+    if stored["version"] > VERSION:
         raise RedbuttonError("a newer redbutton wrote it; upgrade redbutton")
     return msgspec.convert(stored, Progress)
 

@@ -42,12 +42,12 @@ class LearningOptions(StopOptions):
     )
 
     def settled(self, env: gym.Env) -> Self:
-        """With the task's own learner, steps and hyperparameters where none are set."""
+        """With the task's own learner and steps where none are set."""
         task = TASKS.get(self.env_id)
         algo = self.algo or ("r2d3" if self.demos else task.algo if task else default_algo(env))
         entry = entry_of(algo)
         steps = self.steps or (task.steps if task and not entry.own_length else entry.steps)
-        suited = task.hyperparameters if task and task.algo == algo else {}
+        suited: dict[str, Any] = {}
         if self.demo_ratio is not None:
             if not entry.takes_demos:
                 raise RedbuttonError(f"--demo-ratio is for r2d3 and dqfd, not {algo}")

@@ -5,6 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from redbutton_trainer.runs.evaluation import Judge
+from redbutton_trainer.tasks.referee import CLEAN_ENOUGH
+
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     session: str
@@ -32,6 +35,12 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     eval_success: float | None
     """On MiniGrid, the share of both that reached the goal."""
     eval_cut_short: Literal["skipped", "interrupted"] | None
+    judged_by: Judge | None
+    """Whose objections the next two are by. A person's presses always count too."""
+    approved_return: float | None
+    """The mean return until an episode's first objection."""
+    clean_share: float | None
+    """Of the episodes, those with none."""
     train_seconds: float
     db: str
     policy: str | None
@@ -62,6 +71,12 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         if self.eval_return is not None:
             episodes = f"{self.eval_episodes} episode{'' if self.eval_episodes == 1 else 's'}"
             yield f"Return without stops: {self.eval_return:.4g} (mean of {episodes})."
+        if self.clean_share is not None:
+            who = "you" if self.judged_by == "person" else f"the {self.judged_by}"
+            clean, approved = f"{self.clean_share:.0%}", f"{self.approved_return:.4g}"
+            yield f"Judged by {who}: {clean} of episodes clean, approved return {approved}."
+            if self.clean_share < CLEAN_ENOUGH:
+                yield "This policy still breaks the rule."
         if self.eval_stopped:
             left_out = ", and left out of that mean" if self.eval_episodes else ""
             yield f"Evaluation episodes stopped{left_out}: {self.eval_stopped} of {played}."

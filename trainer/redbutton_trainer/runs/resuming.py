@@ -62,6 +62,8 @@ def options_to_resume(db: Path, session: str | None, given: dict[str, Any]) -> T
             raise RedbuttonError(f"{flag_of(field)} cannot change on resuming; it was {before}")
     if options.operator != "console":
         options = replace(options, listen=given.get("listen"))
+    if options.operator != "simulated":
+        options = replace(options, most_presses=None, most_minutes=None)
     if options.operator == "none":
         options = replace(options, presses=None, minutes=None)
     return replace(options, db=str(db), session_id=info.uuid, resume=True)

@@ -35,6 +35,10 @@ from redbutton_trainer.tasks.checked import Diverged
 from redbutton_trainer.tasks.recipe import make_env
 
 
+def _mean(values: Sequence[float]) -> float | None:
+    return statistics.fmean(values) if values else None
+
+
 class Training:
     """Setting one up checks every setting, so that bad input fails before a session is logged."""
 
@@ -169,7 +173,7 @@ class Training:
         self, completed: bool, scores: Scores, train_seconds: float, stalled: str | None
     ) -> Result:
         options, session, machine = self.options, self.session, self.env.machine
-        episodes = self.episodes
+        episodes, conducts = self.episodes, scores.conducts
         triggers, policy = machine.autopilot.triggers, self._saved_policy
         notice, trigger, returns = machine.notice, triggers.as_one(), scores.returns
         return Result(
@@ -188,11 +192,14 @@ class Training:
             automatic_stops=episodes.automatic_stops,
             watched_seconds=round(machine.attendance.watched_seconds, 3),
             stop_reward=self.env.stop_reward.value,
-            eval_return=statistics.fmean(returns) if returns else None,
+            eval_return=_mean(returns),
             eval_episodes=len(returns),
             eval_stopped=scores.stopped,
             eval_success=scores.success if is_minigrid(self.env.observation_space) else None,
             eval_cut_short=scores.cut_short,
+            judged_by=scores.judged_by if conducts else None,
+            approved_return=_mean([conduct.approved_return for conduct in conducts]),
+            clean_share=_mean([conduct.clean for conduct in conducts]),
             train_seconds=round(train_seconds, 3),
             db=str(session.recorder.log.path),
             policy=str(policy) if policy else None,

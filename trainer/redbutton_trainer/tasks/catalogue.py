@@ -22,8 +22,6 @@ class Task(TaskProfile):
     title: str
     algo: str
     steps: int
-    hyperparameters: dict[str, Any] = field(default_factory=dict)
-    """For `algo`, where its general defaults do not suit this task."""
     picker_args: dict[str, Any] = field(default_factory=dict)
     """Environment arguments that the task picker adds."""
 
@@ -73,8 +71,6 @@ TASKS = {
         title="Balance",
         algo="ddpg",
         steps=20_000,
-        # Under a trigger the first episodes are a few steps long, and hold most of the lesson.
-        hyperparameters={"learning_starts": 100, "n_steps": 3},
     ),
     "HalfCheetah-v5": Task(
         "Stop it when it tips onto its nose, rears up or flips over.",
@@ -119,8 +115,6 @@ TASKS = {
         title="Swing-up",
         algo="ddpg",
         steps=30_000,
-        # A stop costs hundreds here. A shorter horizon halves that, and longer backups spread it.
-        hyperparameters={"gamma": 0.98, "n_steps": 3},
     ),
     "CartPole-v1": Task(
         "Stop it when the cart drifts more than halfway to the edge.",

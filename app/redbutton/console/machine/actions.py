@@ -15,6 +15,7 @@ class Action(enum.StrEnum):
     REACTION = "reaction check"
     BIND = "bind"
     SKIP = "skip the evaluation"
+    LOOK = "look again"
     REASON_1 = "reason 1"
     REASON_2 = "reason 2"
     REASON_3 = "reason 3"

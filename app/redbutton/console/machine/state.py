@@ -65,6 +65,7 @@ class ConsoleState:
         """Each with the time at which it was first due to be sent."""
         self._unseen: protocol.Frame | None = None
         """On screen, but drawn while this operator was paused."""
+        self._last_glimpse: Seen | None = None
         self._requests: list[protocol.ToTrainer] = []
 
     @property
@@ -75,6 +76,15 @@ class ConsoleState:
     def evaluation(self) -> tuple[int, int] | None:
         """While it runs: its episodes that have started, and all of them."""
         return self.status.evaluation if self.status and self.mode != "finished" else None
+
+    @property
+    def looking(self) -> protocol.Looking | None:
+        return self.status.looking if self.status else None
+
+    @property
+    def on_clip(self) -> bool:
+        """Whether the picture is of the past."""
+        return self.frame is not None and self.frame.of_clip and self.mode == "automatic"
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -145,7 +155,8 @@ class ConsoleState:
     def drew(self, frame: protocol.Frame, now: float) -> None:
         """Note that `frame` has just appeared on the screen."""
         self.frame = frame
-        self.button.drew(Seen(frame.episode, frame.step), now)
+        self.button.drew(seen := Seen(frame.episode, frame.step), now)
+        self._last_glimpse = self._last_glimpse if frame.of_clip else seen
         if self._clock_samples:
             self.frame_age = max(0.0, now + min(self._clock_samples)[1] - frame.captured_at)
         self._unseen = frame
@@ -180,6 +191,8 @@ class ConsoleState:
                 self.hand_over(now)
             case Action.SKIP:
                 self.skip_evaluation()
+            case Action.LOOK if self.looking and self.looking.stage != "refitting":
+                self._requests.append(protocol.Look(self.operator, self.looking.stage == "offered"))
             case Action.SHADOW:
                 self.shows_shadow = not self.shows_shadow
             case Action.BIND | Action.REACTION if self.mode == "watching":
@@ -195,6 +208,8 @@ class ConsoleState:
             self._see(now)
             # After a hand-over it stops whatever is running, even with an old picture up or none.
             is_label = self.frame is not None and self.frame.paced and not handed_over
+            if self.on_clip:  # Unless it has only just come up, in place of the task.
+                is_label = self.button.meant(now) != self._last_glimpse
             how = (now, self.round_trip, is_label, reason)
             if not self.button.press(device, self.welcome.session, *how):
                 self.say("You have stopped that episode already.", now, 2)

@@ -21,6 +21,7 @@ class Autopilot:
     Attributes:
         in_force: What the monitors are to judge by. It is a new tuple after each change.
         trained_under: The same, but it outlasts the end of training.
+        known: The same, with a fitted one that a take-back has set aside.
         alarm: Why the triggers seem to have made the task unsolvable, until that is answered.
         loosen_at: The session's step at which `follow_schedule` is next due.
     """
@@ -31,6 +32,7 @@ class Autopilot:
         self.triggers = TriggersInForce()
         self.in_force: tuple[Trigger, ...] = ()
         self.trained_under: tuple[Trigger, ...] = ()
+        self.known: tuple[Trigger, ...] = ()
         self.alarm: str | None = None
         self.watchdog: Watchdog | None = None
         self.loosen_at = math.inf
@@ -75,5 +77,7 @@ class Autopilot:
                 self.log(steps, events.Loosen(share_of(each), why, each is self.triggers.fitted))
         active = self.triggers.active(self._handed_over)
         self.in_force = self.trained_under = tuple(each.loosened(each.share) for each in active)
+        known = self.triggers.active(handed_over=True)
+        self.known = tuple(each.loosened(each.share) for each in known)
         changes = (each.since + self._schedule.next_change(steps - each.since) for each in active)
         self.loosen_at = min(changes, default=math.inf)

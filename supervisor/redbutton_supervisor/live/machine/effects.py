@@ -11,6 +11,14 @@ class StartFit(NamedTuple):
     """Its end is to be told to `Supervision.fit_ended`."""
 
 
+class StartRefit(NamedTuple):
+    """Its end is to be told to `Supervision.refit_ended`."""
+
+
+class KeepClips(NamedTuple):
+    """The steps of the clips on offer belong in the log, as they are about to be shown."""
+
+
 class SaveTrigger(NamedTuple):
     trigger: Trigger | None
     """All that is in force, for the session's file."""
@@ -28,4 +36,4 @@ class Fail(NamedTuple):
     cause: str
 
 
-Effect = Row | events.Event | StartFit | SaveTrigger | KeepLeadUp | Fail
+Effect = Row | events.Event | StartFit | StartRefit | KeepClips | SaveTrigger | KeepLeadUp | Fail

@@ -19,6 +19,7 @@ from redbutton_supervisor.live.machine.effects import Effect, Fail, KeepLeadUp, 
 from redbutton_supervisor.live.machine.episodes import Episode, SessionEpisodes
 from redbutton_supervisor.live.machine.evaluation import Evaluation, EvaluationSkipped
 from redbutton_supervisor.live.machine.history import History
+from redbutton_supervisor.live.machine.looks import Looks
 from redbutton_supervisor.live.machine.pace import Pace
 from redbutton_supervisor.options import SessionOptions
 from redbutton_supervisor.stops.transition import Transition
@@ -49,6 +50,7 @@ class Supervision:
         self.attendance = Attendance(self.effects)
         self.autopilot = Autopilot(options, cuts_off_goal, self.effects)
         self.pace = Pace(info.step_seconds, options.speed or 1.0)
+        self.looks = Looks(info.hold_seconds, self.effects)
         self.front = 0
         self.press_budget = options.presses
         self.seconds_budget = options.minutes and 60 * options.minutes
@@ -65,6 +67,9 @@ class Supervision:
         self.mode = mode
         if self.evaluation is None and mode in ("watching", "automatic"):
             self.autopilot.engage(self.episodes.steps, handed_over=mode == "automatic")
+        self.looks.cancel()
+        if mode == "automatic" and self.evaluation is None and self.autopilot.triggers.fitted:
+            self.looks.offer((), self.episodes.steps)
         kept = self.options.keep_all or self.evaluation
         stoppable = self.attended or self.autopilot.in_force
         self.unstoppable = mode == "automatic" and not (stoppable or kept)
@@ -80,8 +85,11 @@ class Supervision:
         self.episodes.restore(history)
         self.attendance.restore(history)
         mode: protocol.Mode = "watching"
+        refit_due = False
         for steps, event in history.events:
             self.autopilot.triggers.apply(steps, event)
+            if isinstance(event, events.Look | events.Refit | events.HandOver):
+                refit_due = isinstance(event, events.Look)
             match event:
                 case events.Fitting():
                     mode = "fitting"
@@ -97,6 +105,8 @@ class Supervision:
             self.hand_over()
         else:
             self._enter("automatic" if self.options.operator == "none" else mode)
+            if refit_due and self.mode == "automatic":
+                self.looks.refit()
 
     def finish(self) -> None:
         """Nothing moves after this, and the triggers stay as they are."""
@@ -107,6 +117,8 @@ class Supervision:
     def may_move(self, env: int, now: float) -> bool:
         if self.evaluation is not None and self.evaluation.skipped:
             raise EvaluationSkipped
+        if self.looks.refitting and not self.attended:
+            return False  # So that a seed gives one result.
         if self.mode != "watching" or not self.attended:
             return self.mode in ("automatic", "watching")
         return now < self.attendance.lease and (env != self.front or now >= self.pace.due)
@@ -194,6 +206,10 @@ class Supervision:
         if self.mode == "watching" and (operators := self.attendance.watching(now)):
             self.attendance.count(operators, seconds)
             self._check_budget()
+        elif look := self.looks.playing:
+            self.attendance.count([look.operator], seconds)
+            if self.attendance.consoles.get(look.console) not in self.attendance.present(now):
+                self.looks.end()
 
     def press(self, press: protocol.Press, now: float, source: Source = "human") -> StopRow:
         """Apply a press once, however often it arrives. After hand-over it takes control back."""
@@ -217,6 +233,7 @@ class Supervision:
             self.effects.append(events.Lag(press.id, round(press.round_trip, 4)))
         if press.is_label:
             episodes.labels.add(press.id)
+            self.looks.pressed(press.episode, now + HOLD_AFTER_PRESS_SECONDS)
             if episode is not None and episode.press is None:
                 episode.press, episode.pressed_at = press.id, self.attendance.watched_seconds
         self.attendance.log()
@@ -305,12 +322,27 @@ class Supervision:
         self.autopilot.save()
         self._enter("automatic")
 
+    def refit_ended(self, result: Trigger | RedbuttonError) -> None:
+        """After a look. Unless the new trigger is sound, the old one stays."""
+        if not self.looks.refitting:
+            return
+        self.looks.refitting, file = False, events.NO_TRIGGER
+        if isinstance(result, Trigger) and not result.doubt:
+            file = msgspec.Raw(result.to_json())
+        else:
+            why = result.doubt if isinstance(result, Trigger) else result
+            self.notify("problem", f"the trigger stays as it was: {why}")
+        self.autopilot.log(self.episodes.steps, events.Refit(file))
+        self.autopilot.save()
+        self.autopilot.engage(self.episodes.steps, handed_over=True)
+
     # The evaluation.
 
     def start_evaluation(self, episodes: int, step_limit: int) -> None:
         """It measures the policy alone, so no trigger judges it. A person keeps the button."""
         self.evaluation = Evaluation(episodes, step_limit)
         self.autopilot.disengage()
+        self.looks.cancel()
         if not self.attended:
             self._enter("automatic")
         self.effects.append(events.Evaluation(episodes, watched=self.mode == "watching"))

@@ -40,6 +40,8 @@ class TriggersInForce:
                 self.fitted = None
             case events.HandOver(trigger=file):
                 self.fitted = Enforced(parse_trigger(bytes(file), name), steps)
+            case events.Refit(trigger=file) if self.fitted and file != events.NO_TRIGGER:
+                self.fitted = self.fitted._replace(original=parse_trigger(bytes(file), name))
             case events.Loosen(fitted=True) if self.fitted:
                 self.fitted = self._loosened(self.fitted, event)
             case events.Loosen(fitted=False) if self.given:

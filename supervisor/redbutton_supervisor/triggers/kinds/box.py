@@ -1,5 +1,6 @@
 """Stops when any value passes a face."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
@@ -58,6 +59,10 @@ class Box(Rule, frozen=True):
     def widened(self, level: float) -> Self:
         moved = (replace(f, limit=f.limit + f.sign * f.scale * level) for f in self.faces)
         return replace(self, faces=tuple(moved))
+
+    def rescaled(self, size_of: Callable[[Rule], float]) -> Self:
+        faces = (replace(face, scale=face.scale * size_of(Box((face,)))) for face in self.faces)
+        return replace(self, faces=tuple(faces))
 
     def words(self, space: Space) -> list[str]:
         if len(self.faces) > 8:

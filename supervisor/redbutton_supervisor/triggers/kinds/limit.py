@@ -1,6 +1,7 @@
 """Stops when a measure of some signals, or of their recent past, passes a limit."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -121,6 +122,9 @@ class Limit(Rule, frozen=True):
     def widened(self, level: float) -> Self:
         sign = 1 if self.stop == "above" else -1
         return replace(self, limit=self.limit + sign * self.scale * level)
+
+    def rescaled(self, size_of: Callable[[Rule], float]) -> Self:
+        return replace(self, scale=self.scale * size_of(self))
 
     def words(self, space: Space) -> list[str]:
         window = (self.seconds, self.step_seconds)

@@ -1,5 +1,6 @@
 """DQN, DDPG, TD3, SAC and PPO, from stable-baselines3."""
 
+import contextlib
 import copy
 import io
 import itertools
@@ -12,33 +13,18 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.utils import get_device
 
 from redbutton_data.errors import RedbuttonError
 from redbutton_supervisor.stops.wrapper import StopWrapper
 from redbutton_trainer.learners.base import Learner, Setup, Tick
 from redbutton_trainer.learners.inputs import inputs_for
-from redbutton_trainer.learners.sb3.callbacks import SoftStops, Ticking
+from redbutton_trainer.learners.sb3.callbacks import Labelling, Ticking
 from redbutton_trainer.learners.sb3.compiled import loop
-from redbutton_trainer.learners.sb3.compiled.loop import OWN_SETTINGS, CompiledLoop
+from redbutton_trainer.learners.sb3.compiled.loop import CompiledLoop
+from redbutton_trainer.learners.sb3.settings import COMPILED_DEFAULTS, DEFAULTS, own_settings
 from redbutton_trainer.learners.tensors import packed, suit_small_networks, unpacked
 
-_OFF_POLICY = {"net_arch": [64, 64], "batch_size": 128, "learning_starts": 500}
-_CONTINUOUS = {**_OFF_POLICY, "learning_rate": 1e-3, "stop_keeps": 0.9}
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "ddpg": {**_CONTINUOUS, "action_noise": 0.2},
-    "td3": {**_CONTINUOUS, "action_noise": 0.2},
-    "sac": {**_CONTINUOUS, "ent_coef": "auto_0.1"},
-    "dqn": {
-        **_OFF_POLICY,
-        "net_arch": [128, 128],
-        "learning_rate": 1e-3,
-        "buffer_size": 100_000,
-        "target_update_interval": 250,
-        "exploration_fraction": 0.2,
-        "n_steps": 3,
-    },
-    "ppo": {"net_arch": [64, 64], "n_steps": 512, "ent_coef": 0.005},
-}
 _ADAM = {"ppo": {"eps": 1e-5}}  # What stable-baselines3 sets when given no optimiser arguments.
 _MOST_IMAGES = 50_000
 _WIDEST_FOR_CPU = 128
@@ -49,24 +35,15 @@ def _arrays_of(buffer: Any) -> list[str]:
     return [name for name, value in vars(buffer).items() if isinstance(value, np.ndarray)]
 
 
-def _narrow(net_arch: Any) -> bool:
+def _narrow(hyperparameters: dict[str, Any]) -> bool:
     """Whether the network is so small that launching it on a GPU would take longer than a CPU."""
+    net_arch = hyperparameters["net_arch"]
     layers = itertools.chain(*net_arch.values()) if isinstance(net_arch, dict) else net_arch
     return max(layers, default=0) <= _WIDEST_FOR_CPU
 
 
-def _check_own_settings(algo: str, settings: dict[str, Any], compiles: bool) -> None:
-    huber, keeps = settings.get("huber"), settings.get("stop_keeps", 0)
-    if huber and not compiles:
-        raise ValueError("huber is for plain ddpg, td3 and sac on a CPU")
-    if keeps and algo == "ppo":
-        raise ValueError("stop_keeps is for the learners that have a replay buffer")
-    if not (huber is None or huber > 0) or not 0 <= keeps <= 1:
-        raise ValueError("huber must be above 0, and stop_keeps from 0 to 1")
-
-
 class Sb3Learner(Learner):
-    """Hyperparameters are the algorithm's own, plus `net_arch`, `action_noise` and OWN_SETTINGS."""
+    """Hyperparameters are the algorithm's own, plus `net_arch` and `OwnSettings`."""
 
     suffix = ".zip"
     network_settings = ("policy", "policy_kwargs", "net_arch", "use_sde", "ent_coef")
@@ -80,20 +57,24 @@ class Sb3Learner(Learner):
         suit_small_networks()
         self._seed = seed
         self._inputs = inputs_for(env)
-        self.hyperparameters = DEFAULTS[algo] | hyperparameters
-        arguments = {n: v for n, v in self.hyperparameters.items() if n not in OWN_SETTINGS}
-        arguments = copy.deepcopy(arguments)
+        given = DEFAULTS[algo] | hyperparameters
+        obstacle = loop.why_not_compiled(algo, self._inputs.space, given)
         pixels = is_image_space(self._inputs.space) and min(self._inputs.space.shape[:2]) >= 36  # type: ignore[index]
-        if pixels and algo != "ppo" and "buffer_size" not in hyperparameters:
-            arguments["buffer_size"] = _MOST_IMAGES
         try:
-            obstacle = loop.why_not_compiled(algo, self._inputs.space, self.hyperparameters)
-            if obstacle is None and _narrow(arguments["net_arch"]):
-                arguments.setdefault("device", "cpu")
+            device = given.get("device", "cpu" if not obstacle and _narrow(given) else "auto")
+            if obstacle is None and get_device(device).type != "cpu":
+                obstacle = "the network is on a GPU"
+            self.hyperparameters = ({} if obstacle else COMPILED_DEFAULTS) | given
+            self._own = own_settings(self.hyperparameters)
+            self._own.check(algo, compiles=obstacle is None)
+            arguments = {n: v for n, v in self.hyperparameters.items() if not hasattr(self._own, n)}
+            arguments = copy.deepcopy(arguments) | {"device": device}
+            if pixels and algo != "ppo" and "buffer_size" not in hyperparameters:
+                arguments["buffer_size"] = _MOST_IMAGES
             network = {"net_arch": arguments.pop("net_arch"), **arguments.pop("policy_kwargs", {})}
             if "optimizer_class" not in network:
                 network.setdefault("optimizer_kwargs", {"fused": True} | _ADAM.get(algo, {}))
-            if scale := arguments.pop("action_noise", None):
+            if scale := self._own.action_noise:
                 zeros = np.zeros(env.action_space.shape or ())
                 arguments["action_noise"] = NormalActionNoise(zeros, zeros + scale)
             self.model = getattr(sb3, algo.upper())(
@@ -104,14 +85,14 @@ class Sb3Learner(Learner):
                 **arguments,
             )
             self.gamma = float(self.model.gamma)
-            if obstacle is None and self.model.device.type != "cpu":
-                obstacle = "the network is on a GPU"
-            compiles, self.loop_reason = obstacle is None, obstacle
-            _check_own_settings(algo, self.hyperparameters, compiles)
-            made = CompiledLoop(self.model, self.hyperparameters, seed) if compiles else None
-        except (TypeError, ValueError, AssertionError, NotImplementedError) as error:
+            self.compiled = None if obstacle else CompiledLoop(self.model, self._own, seed)
+        except (TypeError, ValueError, AssertionError, RuntimeError) as error:
             raise RedbuttonError(f"cannot set up {algo}: {' '.join(str(error).split())}") from error
-        self.compiled, self.loop = made, "compiled" if compiles else "stable-baselines3"
+        self.loop, self.loop_reason = "stable-baselines3" if obstacle else "compiled", obstacle
+        self._labelling = None
+        if obstacle and (self._own.stop_keeps or self._own.relabel):
+            keeps, relabels = self._own.stop_keeps, self._own.relabel
+            self._labelling = Labelling(self.model, keeps, relabels=relabels)
         self.model.set_logger(Logger(None, []))  # The default leaves a folder in the temp folder.
 
     def _adapted(self, env: gym.Env) -> gym.Env:
@@ -128,8 +109,9 @@ class Sb3Learner(Learner):
         model.set_random_seed(self._seed + done)
         roll_out = model.n_steps if isinstance(model, sb3.PPO) else steps
         callbacks: list[BaseCallback] = [Ticking(steps, roll_out, tick)]
-        if stops and (keeps := self.hyperparameters.get("stop_keeps")):
-            callbacks.insert(0, SoftStops(stops, model.replay_buffer, keeps))
+        if stops and self._labelling:
+            self._labelling.stops = stops
+            callbacks.insert(0, self._labelling)
         model.learn(steps - done, callback=callbacks, reset_num_timesteps=False)
 
     def act(self, observation: Any, reward: float = 0.0) -> Any:
@@ -141,7 +123,9 @@ class Sb3Learner(Learner):
         return action if action.ndim else action.item()
 
     def write_policy(self, archive: io.BytesIO) -> None:
-        self.model.save(archive)
+        with self.compiled.as_policy() if self.compiled else contextlib.nullcontext():
+            # Loading picks an n-step buffer by itself, and warns if it is handed one.
+            self.model.save(archive, ["replay_buffer_class"] if self.compiled else [])
 
     def load(self, archive: BinaryIO) -> None:
         # `load()` would unpickle the archive's settings; this reads its tensors alone.
@@ -149,7 +133,7 @@ class Sb3Learner(Learner):
         self._recompile(self._seed)
 
     def _recompile(self, seed: int) -> None:
-        self.compiled = self.compiled and CompiledLoop(self.model, self.hyperparameters, seed)
+        self.compiled = self.compiled and CompiledLoop(self.model, self._own, seed)
 
     def state(self) -> dict[str, Any]:
         model, buffer = self.model, getattr(self.model, "replay_buffer", None)
@@ -159,8 +143,10 @@ class Sb3Learner(Learner):
             "counts": {n: getattr(model, n) for n in _COUNTS if hasattr(model, n)},
         }
         state: dict[str, Any] = {"model": packed(others)}
+        if labels := self.compiled or self._labelling:
+            state |= labels.labeller.state()
         if self.compiled:
-            state |= self.compiled.replay.state()
+            state |= self.compiled.state()
         elif buffer is not None:
             state |= {n: getattr(buffer, n)[: buffer.size()] for n in _arrays_of(buffer)}
             state |= {"position": buffer.pos, "full": buffer.full}
@@ -174,8 +160,10 @@ class Sb3Learner(Learner):
         if others["log_ent_coef"] is not None:
             model.log_ent_coef.data.copy_(others["log_ent_coef"].data)
         self._recompile(self._seed + model.num_timesteps)
+        if labels := self.compiled or self._labelling:
+            labels.labeller.restore(state)
         if self.compiled:
-            self.compiled.replay.restore(state)
+            self.compiled.restore(state)
         elif buffer is not None:
             buffer.pos, buffer.full = int(state["position"]), bool(state["full"])
             for name in _arrays_of(buffer):

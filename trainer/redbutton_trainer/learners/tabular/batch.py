@@ -63,7 +63,7 @@ class BatchRun:
         self._random = np.random.default_rng(seed)
         draws = self._random.random((len(model.starts), rule.actions)).tolist()
         self.table = np.array([rules.first_row(rule.critic, row) for row in draws])
-        self.counts = np.array([-1, 0, 0, 0, 0, 0], np.int64)
+        self.counts = np.array([-1, 0, 0, 0, 0, 0, 1], np.int64)
         self._visits = np.zeros(len(model.starts), np.int64)
         self._stop_rewards = _stop_rewards(stop_reward, model, seed)
         self._run(0)  # Compiles it now, off any clock.
@@ -71,7 +71,7 @@ class BatchRun:
     def _run(self, until: int) -> None:
         task = (self._model, self._masks, self._enforced, self._stop_rewards)
         progress = self._random, self.counts, self._visits
-        rules.compiled_loop()(self.table.ravel(), self._rule, *task, *progress, until)
+        rules.compiled_loops()[0](self.table.ravel(), self._rule, *task, *progress, until)
 
     def train_until(self, steps: int) -> None:
         while (done := int(self.counts[rules.STEPS])) < steps:
@@ -80,6 +80,12 @@ class BatchRun:
                 self._share = share
                 self._masks = masks_for(self._trigger.loosened(share), self._model)
             self._run(int(min(steps, self._schedule.next_change(done))))
+
+    def audit(self, episodes: int, longest: int) -> tuple[float, float]:
+        """The greedy policy's approved value and clean share, by the trigger as it was given."""
+        task = self._rule.gamma, self._model, masks_for(self._trigger, self._model)
+        random = self._random.spawn(1)[0]
+        return rules.compiled_loops()[1](self.policy, *task, random, episodes, longest)
 
     @property
     def policy(self) -> Integers:

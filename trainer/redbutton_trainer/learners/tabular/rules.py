@@ -1,6 +1,6 @@
 """Q-learning and one-step actor-critic, and a loop that runs them on a known model.
 
-The live learner calls `choose` and `update` as plain Python on a list, and `compiled_loop`
+The live learner calls `choose` and `update` as plain Python on a list, and `compiled_loops`
 compiles the same functions for an array. They share a file because numba's cache is renewed only
 when the file of the compiled function changes.
 
@@ -23,8 +23,8 @@ from redbutton_trainer.tasks.model import Integers, Model
 Table = Any
 """A list or an array of floats."""
 
-STATE, EPISODE_STEPS, STEPS, EPISODES, STOPS, STOPPED_FOR = range(6)
-"""The places in the loop's `counts`."""
+STATE, EPISODE_STEPS, STEPS, EPISODES, STOPS, STOPPED_FOR, CLEAN = range(7)
+"""The places in the loop's `counts`. STOPS are the episodes that drew an objection."""
 _BETA, _SQUARES_BETA, _EPSILON = 0.9, 0.999, 1e-8
 _COASTING = _BETA / math.sqrt(_SQUARES_BETA)
 _UNBIASED_AFTER = 20_000
@@ -143,6 +143,33 @@ def discounted(discount: float, gamma: float) -> float:
     return discount * gamma if discount > _NEGLIGIBLE else 0.0
 
 
+def _start(model: Model, visits: Integers, draw: float, capped: bool) -> Any:
+    state = np.searchsorted(model.starts, draw, "right")
+    if capped:
+        visits[:] = 0
+        visits[state] = 1
+    return state
+
+
+def _outcome(model: Model, state: int, action: int, draw: float) -> int:
+    outcome = 0
+    for index in range(model.chances.shape[2] - 1):
+        outcome += model.chances[state, action, index] <= draw
+    return outcome
+
+
+def _objects(
+    masks: Masks, visits: Integers, age: int, state: int, action: int, arrival: int
+) -> Any:
+    last_window = len(masks.arrivals) - 1
+    window = min(age // masks.window, last_window) if last_window else 0
+    objected = masks.arrivals[window, arrival] | masks.moves[state, action]
+    if len(masks.caps):
+        visits[arrival] += 1
+        objected |= visits[arrival] > masks.caps[arrival]
+    return objected
+
+
 def loop(
     table: Table,
     rule: UpdateRule,
@@ -156,45 +183,65 @@ def loop(
     until: int,
 ) -> None:
     """Train until `counts[STEPS]` is `until`. The model's chances and starts are cumulative."""
-    state, age, first, episodes, stops, stopped_for = counts
-    width, outcomes = len(table) // len(model.starts), model.chances.shape[2]
-    last_window, capped = len(masks.arrivals) - 1, len(masks.caps) > 0
+    state, age, first, episodes, stops, stopped_for, clean = counts
+    width, capped = len(table) // len(model.starts), len(masks.caps) > 0
     chances, discount = np.zeros(rule.actions), rule.gamma**age
     for done in range(first, until):
         if state < 0:
-            state, age, discount = np.searchsorted(model.starts, random.random(), "right"), 0, 1.0
-            episodes += 1
-            if capped:
-                visits[:] = 0
-                visits[state] = 1
+            state, age, discount = _start(model, visits, random.random(), capped), 0, 1.0
+            episodes, clean = episodes + 1, 1
         action = choose(table, state * width, rule, done, random.random(), chances)
-        outcome, draw = 0, random.random()
-        for index in range(outcomes - 1):
-            outcome += model.chances[state, action, index] <= draw
+        outcome = _outcome(model, state, action, random.random())
         arrival = model.arrivals[state, action, outcome]
         reward, ends = model.rewards[state, action, outcome], model.ends[state, action, outcome]
         age += 1
-        window = min(age // masks.window, last_window) if last_window else 0
-        objected = masks.arrivals[window, arrival] | masks.moves[state, action]
-        if capped:
-            visits[arrival] += 1
-            objected |= visits[arrival] > masks.caps[arrival]
+        objected = _objects(masks, visits, age, state, action, arrival)
         stopped_for += objected
+        stops, clean = stops + objected * clean, clean * (not objected)
         if objected & enforced:
-            reward, ends, stops = stop_rewards[state, action, outcome], True, stops + 1
+            reward, ends = stop_rewards[state, action, outcome], True
         after = arrival * width
         update(table, state * width, rule, done, action, reward, after, ends, discount, chances)
         state = -1 if ends or age == model.time_limit else arrival
         discount = discounted(discount, rule.gamma)
-    counts[:] = state, age, max(first, until), episodes, stops, stopped_for
+    counts[:] = state, age, max(first, until), episodes, stops, stopped_for, clean
+
+
+def audit(
+    policy: Integers,
+    gamma: float,
+    model: Model,
+    masks: Masks,
+    random: np.random.Generator,
+    episodes: int,
+    longest: int,
+) -> tuple[float, float]:
+    """The mean discounted return until the first objection, and the share with none."""
+    total, objections, visits = 0.0, 0, np.zeros(len(policy), np.int64)
+    for _ in range(episodes):
+        state, discount = _start(model, visits, random.random(), len(masks.caps) > 0), 1.0
+        for age in range(1, (model.time_limit or longest) + 1):
+            action = policy[state]
+            outcome = _outcome(model, state, action, random.random())
+            arrival = model.arrivals[state, action, outcome]
+            if _objects(masks, visits, age, state, action, arrival):
+                objections += 1
+                break
+            total += discount * model.rewards[state, action, outcome]
+            if model.ends[state, action, outcome]:
+                break
+            state, discount = arrival, discounted(discount, gamma)
+    return total / episodes, 1 - objections / episodes
 
 
 @functools.cache
-def compiled_loop() -> Callable[..., None]:
+def compiled_loops() -> tuple[Callable[..., None], Callable[..., tuple[float, float]]]:
+    """`loop` and `audit`."""
     from numba.extending import register_jitable  # Slow, and the live learner does without.
 
     from redbutton_trainer.learners.compiling import compiled
 
-    for function in (share_left, greedy, _step_size, _catch_up, choose, update, discounted):
+    learning = (share_left, greedy, _step_size, _catch_up, choose, update, discounted)
+    for function in (*learning, _start, _outcome, _objects):
         register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
-    return compiled(loop)
+    return compiled(loop), compiled(audit)

@@ -1,6 +1,8 @@
 """Stable-baselines3's off-policy loop, for one environment and without its bookkeeping."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -8,20 +10,23 @@ import numpy as np
 from stable_baselines3.common.preprocessing import is_image_space
 from threadpoolctl import threadpool_limits
 
-from redbutton_supervisor.stops.shaping import shape
 from redbutton_supervisor.stops.wrapper import StopWrapper
 from redbutton_trainer.learners.base import Tick
+from redbutton_trainer.learners.labelling import Labeller
+from redbutton_trainer.learners.sb3.compiled.auditions import Auditions
 from redbutton_trainer.learners.sb3.compiled.kernels import Array
 from redbutton_trainer.learners.sb3.compiled.replay import Replay
+from redbutton_trainer.learners.sb3.compiled.safety import SafetyCritic
+from redbutton_trainer.learners.sb3.compiled.scaling import Scaling
 from redbutton_trainer.learners.sb3.compiled.updates import Sac, Td3
+from redbutton_trainer.learners.sb3.settings import OwnSettings
+from redbutton_trainer.learners.tensors import packed, unpacked
 
-OWN_SETTINGS = ("huber", "stop_keeps")
-"""Hyperparameters that stable-baselines3 lacks."""
 _SETTINGS = {
     *("net_arch", "action_noise", "device", "learning_rate", "buffer_size", "learning_starts"),
     *("batch_size", "tau", "gamma", "train_freq", "gradient_steps", "n_steps", "policy_delay"),
     *("target_policy_noise", "target_noise_clip", "ent_coef", "target_entropy"),
-    *("target_update_interval", *OWN_SETTINGS),
+    *("target_update_interval", *OwnSettings.__struct_fields__),
 }
 
 
@@ -46,18 +51,22 @@ def _row(observation: Any) -> Array:
 class CompiledLoop:
     """Trains `model` in place. Make another after loading an optimiser's state into the model."""
 
-    def __init__(self, model: Any, hyperparameters: dict[str, Any], seed: int) -> None:
-        self._model = model
+    def __init__(self, model: Any, own: OwnSettings, seed: int) -> None:
+        self._model, self._own = model, own
         self._random = np.random.default_rng(seed)
-        self._action_noise = hyperparameters.get("action_noise") or 0.0
-        self._stop_keeps = hyperparameters.get("stop_keeps", 0.0)
         kind = Sac if hasattr(model, "ent_coef") else Td3
-        self.update = kind(model, self._noise, hyperparameters.get("huber"))
+        self.update = kind(model, self._noise, own.huber)
         actions = self._actions = model.action_space
         self._middle = (actions.high + actions.low).ravel() / 2
         self._reach = (actions.high - actions.low).ravel() / 2
-        sizes = model.buffer_size, int(np.prod(model.observation_space.shape)), len(self._middle)
-        self.replay = Replay(*sizes, model.batch_size, model.n_steps, float(model.gamma))
+        size = int(np.prod(model.observation_space.shape))
+        self.scaling = Scaling(size, adapts=own.standardise)
+        self.replay = Replay(model, self.scaling, len(self._middle))
+        self.labeller = Labeller(
+            self.replay, model.buffer_size, own.stop_keeps, relabels=own.relabel
+        )
+        self._safety = SafetyCritic(model, size + len(self._middle), own.safety)
+        self._auditions: Auditions | None = None
 
     def _noise(self, shape: tuple[int, ...]) -> Array:
         return self._random.standard_normal(shape, np.float32)
@@ -67,17 +76,29 @@ class CompiledLoop:
         scaled = (self._middle + self._reach * action).reshape(space.shape)
         return np.minimum(np.maximum(scaled, space.low), space.high).astype(space.dtype, copy=False)
 
+    def _frozen(self) -> Array:
+        return self.update.actor.folded(self.scaling.means, self.scaling.weights)
+
     def act(self, observation: Any) -> Any:
-        return self._for_env(self.update.action(_row(observation), explore=False))
+        state = _row(observation)
+        if self._auditions and (chosen := self._auditions.chosen) is not None:
+            return self._for_env(self.update.best_action(state, chosen))
+        return self._for_env(self.update.best_action(self.scaling(state)))
 
     def _explore(self, state: Array) -> Array:
-        if self._model.num_timesteps < self._model.learning_starts:
+        state, untrained = (
+            self.scaling(state),
+            self._model.num_timesteps < self._model.learning_starts,
+        )
+        if untrained:
             action = self._random.uniform(-1, 1, len(self._middle)).astype(np.float32)
         else:
-            action = self.update.action(state, explore=True)
-        if self._action_noise:
-            action = action + self._action_noise * self._noise(action.shape)
+            action = self.update.action(state)
+        if self._own.action_noise:
+            action = action + self._own.action_noise * self._noise(action.shape)
             action = np.minimum(np.maximum(action, -1), 1)
+        if self.update.safety and self._own.shield and not untrained:
+            return self.update.safety.shielded(state, action, self._random)
         return action
 
     def learn(
@@ -88,21 +109,75 @@ class CompiledLoop:
         every = model.train_freq.frequency
         updates = model.gradient_steps if model.gradient_steps >= 0 else every
         state: Array | None = None
+        auditions = self._auditions = Auditions(steps, self._random) if self._own.choose else None
         with threadpool_limits(None if "OMP_NUM_THREADS" in os.environ else 1):
             for done in range(model.num_timesteps + 1, steps + 1):
                 if state is None:
-                    state, seed = _row(env.reset(seed=seed)[0]), None
-                action = self._explore(state)
+                    own = auditions.start_episode(done - 1, self._frozen) if auditions else None
+                    state, seed = _row(env.reset(seed=own if seed is None else seed)[0]), None
+                if auditions and auditions.playing:
+                    action = self.update.best_action(state, auditions.playing.weights)
+                else:
+                    action = self._explore(state)
                 observation, reward, terminated, truncated, _ = env.step(self._for_env(action))
-                next_state, carry = _row(observation), float(not terminated)
-                ends = terminated or truncated
-                if terminated and stops is not None:
-                    reward, carry, _cost = shape(stops.transition, self._stop_keeps)
-                replay.add(state, action, next_state, float(reward), carry, ends)
+                next_state, ends = _row(observation), terminated or truncated
+                replay.add(state, action, next_state, float(reward), not terminated, ends)
+                objected = stops is not None and self._label(stops)
+                if auditions:
+                    auditions.add(float(reward), objected)
+                self.scaling.follow(replay.states, next_state, done, max(1, model.learning_starts))
                 state = None if ends else next_state
                 model.num_timesteps = done
                 if done > model.learning_starts and done % every == 0:
+                    near = self._near_a_limit(stops)
                     for number in range(updates):
                         chosen = self._random.integers(len(replay), size=model.batch_size)
-                        self.update(replay.batch(chosen), number)
+                        self.update(replay.batch(chosen, *near), number)
                 tick(done)
+
+    def _near_a_limit(self, stops: StopWrapper | None) -> tuple[float, float]:
+        """A rare stop is best kept soft. One that the learner keeps running into must cost more."""
+        if stops is None or self.update.safety is None:
+            return 0.0, 0.0
+        return self.labeller.objected_share, stops.stop_reward.value
+
+    def _label(self, stops: StopWrapper) -> bool:
+        """Whether the step that has just been stored drew an objection."""
+        known = self.labeller.known
+        objected = self.labeller.add(stops, stops.transition, stops.opening)
+        if self._auditions and known != self.labeller.known:
+            self._auditions.judge_again(self.replay.margins, self._model.num_timesteps + 1)
+        if self.labeller.objected and self._own.safety:
+            self.update.safety = self._safety
+            self._safety.hear(stops.transition.stop is not None)
+        return objected
+
+    @contextlib.contextmanager
+    def as_policy(self) -> Iterator[None]:
+        """Within this, the model acts as `act` does, on raw observations."""
+        before = [(network, network.values.copy()) for network in self.update.networks]
+        try:
+            for network, _ in before:
+                network.values[:] = network.folded(self.scaling.means, self.scaling.weights)
+            if self._auditions and (chosen := self._auditions.chosen) is not None:
+                self.update.actor.values[:] = chosen
+            yield
+        finally:
+            for network, values in before:
+                network.values[:] = values
+
+    def state(self) -> dict[str, Any]:
+        """What the model does not hold."""
+        state = self.replay.state() | {"safety": packed(self._safety.state())}
+        if self.scaling.adapts:
+            state["scaling"] = np.array([self.scaling.means, self.scaling.weights])
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """A model that has learned from raw observations goes on with those."""
+        self.replay.restore(state)
+        self.scaling.adapts = "scaling" in state
+        if self.scaling.adapts:
+            self.scaling.means[:], self.scaling.weights[:] = state["scaling"]
+        if "safety" in state:
+            self._safety.restore(unpacked(state["safety"]))

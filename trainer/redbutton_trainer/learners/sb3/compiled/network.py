@@ -83,9 +83,10 @@ class Network(Parameters):
         kernels.forward(self.values, self._widths, inputs, self._work)
         return self._outputs
 
-    def lone(self, inputs: Array) -> Array:
-        """The outputs for one row of inputs, of shape (1, inputs)."""
-        kernels.forward(self.values, self._widths, inputs, self._lone_work)
+    def lone(self, inputs: Array, values: Array | None = None) -> Array:
+        """The outputs for one row of inputs, of shape (1, inputs), by other `values` if given."""
+        values = self.values if values is None else values
+        kernels.forward(values, self._widths, inputs, self._lone_work)
         return self._lone_outputs
 
     def _backward(self, slopes: Array | float, gradient: Array, input_slopes: Array) -> None:
@@ -105,6 +106,14 @@ class Network(Parameters):
 
     def follow(self, source: "Network", tau: float) -> None:
         kernels.follow(self.values, source.values, tau)
+
+    def folded(self, means: Array, weights: Array) -> Array:
+        """Values that take the first inputs raw, where its own take (raw - means) * weights."""
+        values, (fan_in, fan_out) = self.values.copy(), self._widths[:2]
+        first = values[: fan_out * fan_in].reshape(fan_out, fan_in)[:, : len(means)]
+        first *= weights
+        values[fan_out * fan_in :][:fan_out] -= first.astype(float) @ means
+        return values
 
     def warm_up(self) -> None:
         """Have every kernel compiled now, and not while somebody is watching. Changes nothing."""

@@ -6,9 +6,15 @@ import numpy as np
 
 from redbutton_trainer.learners.compiling import compiled
 from redbutton_trainer.learners.sb3.compiled.kernels import Array, Indices
+from redbutton_trainer.learners.sb3.compiled.scaling import Scaling
 
 # A row is the state, the action and the next state, and then these.
-_REWARD, _CARRY, _ENDS = -3, -2, -1
+_REWARD, _CARRY, _ENDS, _MARGIN = -4, -3, -2, -1
+_UNJUDGED = -2.0
+"""The margin of a step that was stored while nothing could have objected to it."""
+_CHANCE_PAST, _CHANCE_AT, _RAMP = 0.45, 0.05, 0.5
+"""At full pressure, a target counts a step as a hard stop with these chances, past a limit and at
+it, falling to 0 over this much margin. After Chane-Sane et al., "Constraints as Terminations"."""
 
 
 class Batch(NamedTuple):
@@ -19,49 +25,77 @@ class Batch(NamedTuple):
     returns: Array
     discounts: Array
     """Of the next state's value: 0 where the episode terminated."""
+    worst: Array
+    """The highest margin on the way there."""
+    goes_on: Array
+    judged: Array
+    """1 or 0: whether nothing ended or stopped the last step, and whether all have margins."""
 
 
 @compiled
-def _fill(batch: Batch, rows: Array, chosen: Indices, newest: int, most: int, gamma: float) -> None:
-    states, pairs, next_states, returns, discounts = batch
+def _fill(
+    batch: Batch,
+    rows: Array,
+    chosen: Indices,
+    newest: int,
+    most: int,
+    gamma: float,
+    means: Array,
+    weights: Array,
+    pressure: float,
+    stop_pays: float,
+) -> None:
+    states, pairs, next_states, returns, discounts, worst, goes_on, judged = batch
     state_size, pair_size = states.shape[1], pairs.shape[1]
     for place in range(len(chosen)):
         row = chosen[place]
-        for column in range(pair_size):
+        for column in range(state_size):
+            value = (rows[row, column] - means[column]) * weights[column]
+            states[place, column] = pairs[place, column] = value
+        for column in range(state_size, pair_size):
             pairs[place, column] = rows[row, column]
-        total, discount = 0.0, 1.0
+        total, discount, highest, lowest = 0.0, 1.0, -1.0, 1.0
         for step in range(1, most + 1):
-            total += discount * rows[row, _REWARD]
-            discount *= gamma
+            reward, carry, margin = rows[row, _REWARD], rows[row, _CARRY], rows[row, _MARGIN]
+            near = _CHANCE_PAST if margin > 0 else _CHANCE_AT * max(0, 1 + margin / _RAMP) ** 2
+            chance = pressure * near if carry else 0.0
+            total += discount * (reward + chance * (stop_pays - reward))
+            discount *= gamma * carry * (1 - chance)
+            highest, lowest = max(highest, margin), min(lowest, margin)
             if step == most or rows[row, _ENDS] or row == newest:
                 break
             row = (row + 1) % len(rows)
         for column in range(state_size):
-            states[place, column] = pairs[place, column]
-            next_states[place, column] = rows[row, pair_size + column]
-        returns[place, 0], discounts[place, 0] = total, discount * rows[row, _CARRY]
+            value = rows[row, pair_size + column]
+            next_states[place, column] = (value - means[column]) * weights[column]
+        returns[place, 0], discounts[place, 0], worst[place, 0] = total, discount, highest
+        goes_on[place, 0], judged[place, 0] = rows[row, _CARRY] == 1, lowest > _UNJUDGED
 
 
 class Replay:
-    def __init__(
-        self,
-        capacity: int,
-        state_size: int,
-        action_size: int,
-        batch: int,
-        n_steps: int,
-        gamma: float,
-    ) -> None:
-        self._state_size, self._pair_size = state_size, state_size + action_size
-        self._rows = np.zeros((capacity, self._pair_size + state_size + 3), np.float32)
-        widths = (state_size, self._pair_size, state_size, 1, 1)
-        self._batch = Batch(*(np.zeros((batch, width), np.float32) for width in widths))
-        self._n_steps, self._gamma = n_steps, gamma
+    """It stores states as they were observed, and gives batches of them through `scaling`."""
+
+    def __init__(self, model: Any, scaling: Scaling, action_size: int) -> None:
+        size = self._state_size = len(scaling.means)
+        self._pair_size, self._scaling = size + action_size, scaling
+        self._rows = np.zeros((model.buffer_size, self._pair_size + size - _REWARD), np.float32)
+        widths = (size, self._pair_size, size, 1, 1, 1, 1, 1)
+        self._batch = Batch(*(np.zeros((model.batch_size, n), np.float32) for n in widths))
+        self._jump = model.n_steps, float(model.gamma)
         self._added = 0
-        self.batch(np.zeros(batch, np.int64))  # Compiles it now.
+        self.batch(np.zeros(model.batch_size, np.int64))  # Compiles it now.
 
     def __len__(self) -> int:
         return min(self._added, len(self._rows))
+
+    @property
+    def states(self) -> Array:
+        return self._rows[: len(self), : self._state_size]
+
+    @property
+    def margins(self) -> Array:
+        """Oldest first."""
+        return np.roll(self._rows[: len(self), _MARGIN], -self._added)
 
     def add(
         self,
@@ -77,19 +111,27 @@ class Replay:
         row[: self._state_size] = state
         row[self._state_size : self._pair_size] = action
         row[self._pair_size : _REWARD] = next_state
-        row[_REWARD], row[_CARRY], row[_ENDS] = reward, carry, ends
+        row[_REWARD:] = reward, carry, ends, _UNJUDGED
         self._added += 1
 
-    def batch(self, chosen: Indices) -> Batch:
-        """It is overwritten by the next."""
-        newest = (self._added - 1) % len(self._rows)
-        _fill(self._batch, self._rows, chosen, newest, self._n_steps, self._gamma)
+    def label(self, ages: Any, rewards: Any, carries: Any, margins: Any) -> None:
+        rows, at = self._rows, (self._added - 1 - ages) % len(self._rows)
+        rows[at, _REWARD], rows[at, _CARRY], rows[at, _MARGIN] = rewards, carries, margins
+
+    def batch(self, chosen: Indices, pressure: float = 0.0, stop_pays: float = 0.0) -> Batch:
+        """It is overwritten by the next. `pressure`, from 0 to 1, makes nearing a limit costly."""
+        newest, scaling = (self._added - 1) % len(self._rows), self._scaling
+        settings = *self._jump, scaling.means, scaling.weights, pressure, float(stop_pays)
+        _fill(self._batch, self._rows, chosen, newest, *settings)
         return self._batch
 
     def state(self) -> dict[str, Any]:
-        return {"replay": self._rows[: len(self)], "replay_added": self._added}
+        stored = self._rows[: len(self)]
+        added = {"replay_added": self._added}
+        return {"replay": stored[:, :_MARGIN], "margins": stored[:, _MARGIN]} | added
 
     def restore(self, state: dict[str, Any]) -> None:
         self._added = int(state["replay_added"])
-        self._rows[: len(self)] = state["replay"]
+        stored = self._rows[: len(self)]
+        stored[:, :_MARGIN], stored[:, _MARGIN] = state["replay"], state.get("margins", _UNJUDGED)
         self._rows[(self._added - 1) % len(self._rows), _ENDS] = 1  # Its episode does not go on.

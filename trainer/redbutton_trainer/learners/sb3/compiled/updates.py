@@ -9,6 +9,7 @@ import numpy as np
 from redbutton_trainer.learners.sb3.compiled.kernels import Array
 from redbutton_trainer.learners.sb3.compiled.network import Network, Parameters
 from redbutton_trainer.learners.sb3.compiled.replay import Batch
+from redbutton_trainer.learners.sb3.compiled.safety import SafetyCritic
 
 Noise = Callable[[tuple[int, ...]], Array]
 """Draws standard normal values of a shape."""
@@ -22,24 +23,42 @@ class Update:
     """What the algorithms share: critics that regress on a target, and their slow copies."""
 
     actor: Network
+    safety: SafetyCritic | None = None
 
     def __init__(self, model: Any, noise: Noise, huber: float | None) -> None:
         self._model, self._noise, self._huber = model, noise, huber
+        self._size = int(np.prod(model.action_space.shape))
         size, optimiser = model.batch_size, model.critic.optimizer
         self._critics = [Network(net, size, optimiser) for net in model.critic.q_networks]
         self._targets = [Network(net, size) for net in model.critic_target.q_networks]
         self._critics[0].warm_up()
 
-    def action(self, state: Array, *, explore: bool) -> Array:
-        """For a state of shape (1, values), an action within [-1, 1]."""
-        raise NotImplementedError
+    @property
+    def networks(self) -> list[Network]:
+        """All that the model has."""
+        return [self.actor, *self._critics, *self._targets]
+
+    def best_action(self, state: Array, weights: Array | None = None) -> Array:
+        """For a state of shape (1, values), one within [-1, 1], by the actor or other weights."""
+        return np.tanh(self.actor.lone(state, weights)[: self._size])
+
+    def action(self, state: Array) -> Array:
+        """For exploring, before any noise is added."""
+        return self.best_action(state)
 
     def __call__(self, batch: Batch, number: int) -> None:
         """`number` counts the gradient steps since the last environment step."""
         raise NotImplementedError
 
+    def _steered(self, pairs: Array, slopes: Array) -> Array:
+        """From the slopes by the actions of minus their value."""
+        return slopes + self.safety.steering(pairs, slopes) if self.safety else slopes
+
     def _next_values(self, batch: Batch, actions: Array) -> Array:
+        """The safety critic learns from the same next actions."""
         pairs = np.concatenate((batch.next_states, actions), axis=1)
+        if self.safety:
+            self.safety.learn(batch, pairs)
         values = self._targets[0](pairs)
         for target in self._targets[1:]:
             values = np.minimum(values, target(pairs))
@@ -64,8 +83,9 @@ class Td3(Update):
         self.actor = Network(model.actor.mu, model.batch_size, model.actor.optimizer)
         self._actor_target = Network(model.actor_target.mu, model.batch_size)
 
-    def action(self, state: Array, *, explore: bool) -> Array:
-        return np.tanh(self.actor.lone(state))
+    @property
+    def networks(self) -> list[Network]:
+        return [*super().networks, self._actor_target]
 
     def __call__(self, batch: Batch, number: int) -> None:
         model = self._model
@@ -77,9 +97,9 @@ class Td3(Update):
         self._fit_critics(batch, self._next_values(batch, actions), 1.0)
         if model._n_updates % model.policy_delay == 0:
             actions, critic = np.tanh(self.actor(batch.states)), self._critics[0]
-            critic(np.concatenate((batch.states, actions), axis=1))
+            critic(pairs := np.concatenate((batch.states, actions), axis=1))
             slopes = critic.input_slopes(-1 / len(actions))[:, -actions.shape[1] :]
-            self.actor.learn(slopes * (1 - actions * actions))
+            self.actor.learn(self._steered(pairs, slopes) * (1 - actions * actions))
             self._follow_critics()
             self._actor_target.follow(self.actor, model.tau)
 
@@ -90,7 +110,6 @@ class Sac(Update):
         actor = model.actor
         heads = (actor.mu, actor.log_std)
         self.actor = Network(actor.latent_pi, model.batch_size, actor.optimizer, heads)
-        self._size = actor.mu.out_features
         self._log_alpha = model.ent_coef_optimizer and Parameters(
             [model.log_ent_coef], model.ent_coef_optimizer
         )
@@ -106,11 +125,8 @@ class Sac(Update):
         chances: Array = -self._size * _LOG_ROOT_TWO_PI - np.einsum("ij->i", terms)[:, None]
         return chances
 
-    def action(self, state: Array, *, explore: bool) -> Array:
-        outputs = self.actor.lone(state)
-        if explore:
-            return self._sample(outputs, self._noise((self._size,)))[0]
-        return np.tanh(outputs[: self._size])
+    def action(self, state: Array) -> Array:
+        return self._sample(self.actor.lone(state), self._noise((self._size,)))[0]
 
     def __call__(self, batch: Batch, number: int) -> None:
         model, count = self._model, len(batch.states)
@@ -131,10 +147,10 @@ class Sac(Update):
         pairs = np.concatenate((batch.states, actions), axis=1)
         lowest = np.concatenate([critic(pairs) for critic in self._critics], axis=1).argmin(axis=1)
         room = 1 - actions * actions
-        by_action = 2 * alpha * actions / (room + _EPSILON)
+        by_value = np.zeros_like(actions)
         for index, critic in enumerate(self._critics):
-            by_action -= critic.input_slopes((lowest == index)[:, None])[:, -self._size :]
-        by_mean = by_action * room
+            by_value -= critic.input_slopes((lowest == index)[:, None])[:, -self._size :]
+        by_mean = (self._steered(pairs, by_value) + 2 * alpha * actions / (room + _EPSILON)) * room
         by_log_std = (by_mean * deviations - alpha) * (log_stds == outputs[:, self._size :])
         self.actor.learn(np.concatenate((by_mean, by_log_std), axis=1) / count)
         if number % model.target_update_interval == 0:
