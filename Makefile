@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 OLDEST := $(CURDIR)/.venv/oldest
@@ -12,11 +12,10 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-# The logs and the error messages, under the oldest SQLite and msgspec that we support.
-test-oldest: .venv/installed-dev $(OLDEST)/python
-	LD_PRELOAD=$(OLDEST)/lib/libsqlite3.so.0 PYTHONPATH=$(CURDIR)/tests/oldest:$(OLDEST)/python \
-		$(MAKE) test ARGS="tests/data tests/supervisor/test_decoders.py \
-		tests/app/test_plain_errors.py -k 'not test_every_order and not ctrl_c and not prints'"
+# The logs, under the oldest SQLite that we support.
+test-oldest: .venv/installed-dev $(OLDEST)
+	LD_PRELOAD=$(OLDEST)/lib/libsqlite3.so.0 PYTHONPATH=$(CURDIR)/tests/oldest \
+		$(MAKE) test ARGS="tests/data -k 'not test_every_order'"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,13 +28,13 @@ lint: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) ".[dev]"
+	$(INSTALL) ".[dev]" --no-compile
 	touch $@ .venv/installed
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("redbutton needs Python 3.11 to 3.14; name one, as in: make run PYTHON=python3.13")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' || \
+		{ echo "redbutton needs Python 3.14; name it, as in: make run PYTHON=/path/to/python3.14" >&2; false; }
 	$(PYTHON) -m venv .venv
 
-$(OLDEST)/python: | $(BIN)/pip
+$(OLDEST): | $(BIN)/pip
 	micromamba create --yes --quiet --no-deps --prefix $(OLDEST) --channel conda-forge sqlite=3.34
-	$(BIN)/python -m pip install --target $@ msgspec==0.19.0

@@ -33,7 +33,7 @@ class Child:
         try:
             self._request.touch()
             return self.process.communicate(timeout=_GRACE_SECONDS)[0]
-        except (OSError, subprocess.TimeoutExpired, KeyboardInterrupt):
+        except OSError, subprocess.TimeoutExpired, KeyboardInterrupt:
             self.process.kill()
             self.process.wait()
             return b""

@@ -52,7 +52,7 @@ def table_lines(rows: Sequence[dict[str, str]]) -> Iterator[str]:
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
-        yield "  ".join(map(str.ljust, cells, widths)).rstrip()
+        yield "  ".join(map(str.ljust, cells, widths, strict=False)).rstrip()
 
 
 @contextlib.contextmanager

@@ -53,7 +53,7 @@ class Trajectory:
     """Whether the data lack that state."""
     signals: StoredSignals = field(default_factory=StoredSignals)
     first_step: int = 0
-    start: "Trajectory | None" = None
+    start: Trajectory | None = None
     """For one from the middle of an episode: the state after the reset, if that was kept."""
 
     def read(self, signals: Sequence[Signal]) -> dict[str, np.ndarray]:
@@ -150,7 +150,7 @@ class Dataset:
     def presses(self) -> int:
         return sum(watch.pressed for watch in self.watches)
 
-    def only(self, watches: Iterable[bool], demonstrations: Iterable[bool]) -> "Dataset":
+    def only(self, watches: Iterable[bool], demonstrations: Iterable[bool]) -> Dataset:
         """With the episodes that these flags keep."""
         kept, shown = compress(self.watches, watches), compress(self.demonstrations, demonstrations)
         return replace(self, watches=list(kept), demonstrations=list(shown))

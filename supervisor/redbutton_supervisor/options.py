@@ -42,16 +42,16 @@ def option(default: Any, help: str = "", **about: Any) -> Any:
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def about(field: "dataclasses.Field[Any]") -> About:
+def about(field: dataclasses.Field[Any]) -> About:
     found: About = field.metadata.get("about", About())
     return found
 
 
-def flag_of(field: "dataclasses.Field[Any]") -> str:
+def flag_of(field: dataclasses.Field[Any]) -> str:
     return about(field).flag or f"--{field.name.replace('_', '-')}"
 
 
-def _check(field: "dataclasses.Field[Any]", value: Any) -> None:
+def _check(field: dataclasses.Field[Any], value: Any) -> None:
     limits, must = about(field), None
     if get_origin(field.type) is Literal and value not in get_args(field.type):
         *others, last = get_args(field.type)
@@ -83,7 +83,7 @@ class Options:
             raise RedbuttonError(f"unknown option {unknown[0]!r}; choose from {', '.join(known)}")
         return cls(**given)
 
-    def part(self, kind: "type[Options]") -> dict[str, Any]:
+    def part(self, kind: type[Options]) -> dict[str, Any]:
         """The values of those options that `kind` has."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(kind)}
 

@@ -44,7 +44,7 @@ def test_make_run_installs_no_tools_and_refuses_a_python_that_it_cannot_install_
     assert ("[dev]" in plans["run"], "[dev]" in plans["test"]) == (False, True)
 
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-    for minor in range(10, 17):
+    for minor in range(13, 17):
         Path("python").write_text(
             f"#!{sys.executable}\nimport sys\nsys.version_info = (3, {minor}, 0)\n"
             "exec(sys.argv[2]) if sys.argv[1] == '-c' else sys.exit('it went on')\n"
@@ -52,4 +52,4 @@ def test_make_run_installs_no_tools_and_refuses_a_python_that_it_cannot_install_
         Path("python").chmod(0o755)
         done = subprocess.run(["make", "run", "PYTHON=./python"], capture_output=True, text=True)
         admitted = f"3.{minor}" in SpecifierSet(project["requires-python"])
-        assert ("it went on" if admitted else "needs Python 3.11 to 3.14") in done.stderr
+        assert ("it went on" if admitted else "needs Python 3.14") in done.stderr

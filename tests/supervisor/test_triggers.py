@@ -1,5 +1,6 @@
 """Judging, the file, and the exports, for every kind."""
 
+import ast
 import json
 import runpy
 import subprocess
@@ -111,6 +112,7 @@ def test_the_python_export_needs_only_numpy_and_keeps_names_as_text(tmp_path):
 print(exported.stops([0, 2]), [name for name in sys.modules if name.startswith(("redb", "msg"))])"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[False  True] []\n"
     assert runpy.run_path(str(tmp_path / "exported.py"))["ENV_ID"] == nasty
+    assert ast.parse(to_python(trigger), feature_version=(3, 11))
 
 
 def test_states_come_in_the_usual_forms_and_a_wrong_width_is_refused():

@@ -28,7 +28,7 @@ def operator_name(given: str | None) -> str:
         raise RedbuttonError("the operator's name must have from 1 to 200 characters")
     try:
         return given or getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except KeyError, OSError:  # A container's user may have no name.
         return "operator"
 
 

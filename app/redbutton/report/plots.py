@@ -41,7 +41,7 @@ def form_of(path: Path) -> str:
     return form
 
 
-def _draw_panel(axes: Axes, panel: "Panel") -> None:
+def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set_title(panel.title, fontsize=11)
     if panel.heat is not None:
         axes.imshow(panel.heat, cmap="magma", norm="log")
@@ -68,7 +68,7 @@ def _draw_panel(axes: Axes, panel: "Panel") -> None:
     axes.legend(fontsize=8, frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
 
 
-def save_panels(path: Path, title: str, panels: Sequence["Panel"]) -> None:
+def save_panels(path: Path, title: str, panels: Sequence[Panel]) -> None:
     columns = min(len(panels), _MOST_COLUMNS)
     rows, width = math.ceil(len(panels) / columns), max(7, 4.6 * columns)
 

@@ -50,7 +50,8 @@ def _points(trigger: Trigger, dataset: Dataset) -> _Points:
     def rows(episode: Trajectory, steps: Any) -> np.ndarray:
         states = transform(shrunk, episode.states[steps]) if shrunk else episode.states[steps]
         each = (scores_of(replace(trigger, rules=[rule]), episode)[steps] for rule in limits)
-        return np.column_stack([states, *map(Limit.value_at, limits, each)]).astype(float)
+        values = map(Limit.value_at, limits, each, strict=True)
+        return np.column_stack([states, *values]).astype(float)
 
     every = slice(None, None, stride)
     states = np.concatenate([rows(episode, every) for episode in episodes])

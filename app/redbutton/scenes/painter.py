@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import pygame
 
 from redbutton.scenes.view import Orbit, Size
 from redbutton.scenes.views import view_for
 from redbutton_data.scenes import Scene, Snapshot
-
-_T = TypeVar("_T")
 
 
 class Order(NamedTuple):
@@ -32,10 +30,10 @@ class Painter:
         self._painting: Future[pygame.Surface] | None = None
         self.picture: pygame.Surface | None = None
 
-    def _submit(self, work: Callable[[], _T]) -> Future[_T]:
+    def _submit[T](self, work: Callable[[], T]) -> Future[T]:
         if sys.platform != "darwin":
             return self._thread.submit(work)
-        done: Future[_T] = Future()  # On macOS, OpenGL needs the main thread.
+        done: Future[T] = Future()  # On macOS, OpenGL needs the main thread.
         done.set_result(work())
         return done
 

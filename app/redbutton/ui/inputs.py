@@ -24,7 +24,7 @@ class Input:
 
 @dataclass
 class _Pad:
-    joystick: "pygame.joystick.JoystickType"
+    joystick: pygame.joystick.JoystickType
     """Held because dropping it closes the device."""
     name: str
     prefix: str

@@ -105,7 +105,7 @@ def decimal_mark(table: pd.DataFrame) -> str:
 
 
 def numbers(
-    column: "pd.Series[float]", mark: str, *, flag: bool = False, blanks: bool = False
+    column: pd.Series[float], mark: str, *, flag: bool = False, blanks: bool = False
 ) -> Array:
     """The column as finite floats, or an error that names the cell. A blank flag is 0."""
     values = column

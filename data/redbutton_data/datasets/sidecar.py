@@ -31,7 +31,7 @@ class StoredWatch(msgspec.Struct, frozen=True):
     first_step: int = 0
 
     @classmethod
-    def of(cls, episode: int, watch: Watch) -> "StoredWatch":
+    def of(cls, episode: int, watch: Watch) -> StoredWatch:
         seen = (watch.operator, watch.steps.tolist(), watch.times.tolist())
         outcome = (watch.until, watch.pressed, watch.exact, watch.reason, watch.session)
         fields: tuple[Any, ...] = (*seen, *outcome, watch.trajectory.first_step)
@@ -68,7 +68,7 @@ def with_sidecar(plain: Dataset, encoded: bytes, signals: np.ndarray | None) -> 
         watches = [stored.of_episode(episodes[stored.episode]) for stored in sidecar.watches]
         fits = all(len(watch.states) == len(watch.times) > 0 for watch in watches)
         whole = [episodes[position] for position in sidecar.demonstrations]
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         fits = False
     if not fits or sidecar.observation_space.size != plain.space.size:
         raise RedbuttonError("its record of presses no longer matches its episodes")

@@ -43,7 +43,7 @@ class Extent(NamedTuple):
     next_episode: int
 
     @classmethod
-    def of(cls, log: Log, session: str, schema: str = "main") -> "Extent":
+    def of(cls, log: Log, session: str, schema: str = "main") -> Extent:
         own = f"session = (SELECT id FROM {schema}.sessions WHERE uuid = ?)"
         resumes = log.query(
             f"""SELECT logged_at, total_steps, json_extract(detail, '$.episode')
@@ -57,7 +57,7 @@ class Extent(NamedTuple):
         )
         return cls(resumes, steps, next_episode)
 
-    def leads_to(self, later: "Extent") -> bool:
+    def leads_to(self, later: Extent) -> bool:
         """Whether `later` holds all of this copy's training, and went on only from its end."""
         shared = len(self.resumes)
         if later.resumes[:shared] != self.resumes:

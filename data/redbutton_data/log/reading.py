@@ -309,7 +309,7 @@ def presses_of(readers: Sequence[SessionReader]) -> list[Dataset]:
     """Each session's. They share the limit on what is read, by their sizes."""
     sizes = [sum(steps + 1 for _, steps, _ in reader.judged()) for reader in readers]
     shares = (size / max(1, sum(sizes)) for size in sizes)
-    return list(map(SessionReader.presses, readers, shares))
+    return list(map(SessionReader.presses, readers, shares, strict=False))
 
 
 def _watch(

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
@@ -24,7 +24,6 @@ NEXT_SESSION_KEY = """(SELECT 1 + coalesce(max(id), 0) FROM (
 _JSON_COLUMNS = ("observation_space", "action_space", "settings", "versions")
 _OPEN_SECONDS = 10.0
 _WAL_BYTES = 4 << 20
-_E = TypeVar("_E", bound=Event)
 
 
 def _connect(path: Path, timeout: float) -> sqlite3.Connection:
@@ -248,7 +247,7 @@ class Log:
         except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
             raise fault("read", self.path, damage(error)) from error
 
-    def events(self, key: int, *types: type[_E]) -> list[tuple[int, _E]]:
+    def events[E: Event](self, key: int, *types: type[E]) -> list[tuple[int, E]]:
         """Those of these types in order, each with the session's steps at the time."""
         named = {each.kind(): each for each in types}
         sql = f"""SELECT total_steps, kind, detail FROM events WHERE session = ?

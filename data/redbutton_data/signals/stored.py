@@ -39,7 +39,7 @@ class StoredSignals:
         self._columns = columns or {}
         self._scene, self._snapshots = scene or SceneSignals(), snapshots
 
-    def first(self, count: int) -> "StoredSignals":
+    def first(self, count: int) -> StoredSignals:
         """Those of so many states."""
         columns = {name: column[:count] for name, column in self._columns.items()}
         return StoredSignals(columns, self._scene, self._snapshots[:count])

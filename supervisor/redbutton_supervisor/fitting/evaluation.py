@@ -26,7 +26,7 @@ class Share(msgspec.Struct, frozen=True):
     high: float
 
     @classmethod
-    def measure(cls, count: int, of: int) -> "Share":
+    def measure(cls, count: int, of: int) -> Share:
         if not of:
             return cls(0, 0, 0.0, 1.0)
         from scipy.stats import binomtest  # Slow to import.

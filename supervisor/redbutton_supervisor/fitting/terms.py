@@ -69,7 +69,7 @@ class Term(NamedTuple):
     steps: int = 0
 
     @property
-    def family(self) -> "Term":
+    def family(self) -> Term:
         """The same for all its windows."""
         return self._replace(steps=min(self.steps, 2))
 

@@ -102,7 +102,7 @@ def _invitations() -> list[Invitation]:
     for path in sorted(private_folder("trainers").glob("*.json")):
         try:
             found.append(msgspec.json.decode(path.read_bytes(), type=Invitation))
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             continue  # Withdrawn just now, or not ours.
     # A home folder may be shared with other machines, whose trainers are not dead but elsewhere,
     # so an abandoned invitation is passed over rather than deleted.

@@ -5,7 +5,7 @@ connection of their own, one for each request, so that they neither queue nor de
 does the scene, in small parts.
 """
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -314,7 +314,6 @@ BULK = (WantFrame, Frame, WantScene, ScenePart)
 
 TO_TRAINER = msgspec.msgpack.Decoder[ToTrainer](ToTrainer)
 TO_CONSOLE = msgspec.msgpack.Decoder[ToConsole](ToConsole)
-_T = TypeVar("_T")
 
 
 class ProtocolError(RedbuttonError):
@@ -338,7 +337,7 @@ def encode(message: Message) -> bytes:
     return bytes([VERSION]) + msgspec.msgpack.encode(message)
 
 
-def decode(data: bytes, decoder: "msgspec.msgpack.Decoder[_T]") -> _T:
+def decode[T](data: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T:
     if not data:
         raise ProtocolError("an empty message")
     check_version(data[0])

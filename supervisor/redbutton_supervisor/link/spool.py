@@ -35,7 +35,7 @@ def kept(session: str | None = None) -> list[Press | Undo]:
     for path in _folder().glob("*.json"):
         try:
             message: Press | Undo = msgspec.json.decode(path.read_bytes(), type=Press | Undo)
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             continue  # Taken just now by another process, or not ours.
         if session in (None, message.session):
             messages.append(message)

@@ -50,7 +50,7 @@ class Node:
     def __init__(self, graph: Graph, name: str) -> None:
         self._graph, self.name = graph, name
 
-    def _apply(self, operation: str, *others: "Node | float") -> "Node":
+    def _apply(self, operation: str, *others: Node | float) -> Node:
         inputs = (other.name if isinstance(other, Node) else float(other) for other in others)
         return Node(self._graph, self._graph(operation, self.name, *inputs))
 

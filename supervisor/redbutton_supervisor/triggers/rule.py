@@ -98,7 +98,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=str.
         """Goes from the rule as it is, at 0, towards no rule at all, at 1."""
         return self.widened(share / (1 - share))
 
-    def rescaled(self, size_of: Callable[["Rule"], float]) -> Self:
+    def rescaled(self, size_of: Callable[[Rule], float]) -> Self:
         """Optional: it stops the same states, with each part's score divided by its `size_of`."""
         return self
 

@@ -132,7 +132,7 @@ class Trigger:
         fitted = self.origin.get("step_seconds")
         return next(stated, fitted if isinstance(fitted, float) else None)
 
-    def at_rate(self, step_seconds: float | None) -> "Trigger":
+    def at_rate(self, step_seconds: float | None) -> Trigger:
         """With windows of the same seconds, on steps of another length."""
         same = math.isclose(step_seconds or 0, self.step_seconds or 0, rel_tol=0.01)
         if same or not (step_seconds and self.window and self.env_id):  # Or it knows only steps.
@@ -178,7 +178,7 @@ class Trigger:
                 return str(rule.named(why))
         return NOT_FINITE
 
-    def loosened(self, share: float) -> "Trigger":
+    def loosened(self, share: float) -> Trigger:
         """Itself at 0, wider as `share` grows, and with no rule left at 1."""
         if not 0 <= share <= 1:
             raise RedbuttonError(f"a trigger is loosened by a share from 0 to 1, not {share}")
@@ -212,7 +212,7 @@ class Trigger:
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), self.to_json() + b"\n")
 
-    def __deepcopy__(self, _memo: object) -> "Trigger":
+    def __deepcopy__(self, _memo: object) -> Trigger:
         return self  # It never changes.
 
     def __repr__(self) -> str:

@@ -39,7 +39,7 @@ def _plain(value: Any) -> Any:
 def _encoded(value: Any) -> bytes:
     try:
         return msgspec.msgpack.encode(value, enc_hook=_plain, order="sorted")
-    except (TypeError, ValueError, OverflowError, RecursionError):
+    except TypeError, ValueError, OverflowError, RecursionError:
         return repr(value).encode()  # If this holds an address, the run is only done again.
 
 

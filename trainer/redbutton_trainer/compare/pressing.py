@@ -40,7 +40,7 @@ class Pressing(msgspec.Struct, frozen=True):
     words: tuple[str, ...]
 
     @classmethod
-    def of(cls, env: SupervisedEnv) -> "Pressing":
+    def of(cls, env: SupervisedEnv) -> Pressing:
         episodes, fitted = env.machine.episodes, env.machine.autopilot.triggers.as_one()
         cost = episodes.steps, env.machine.attendance.watched_seconds, len(episodes.labels)
         return cls(*cost, fitted.words if fitted else ())

@@ -5,7 +5,7 @@ import io
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple, TypeVar
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import gymnasium as gym
 import msgspec
@@ -110,10 +110,7 @@ class Learner(abc.ABC):
             self.restore(dict(file))
 
 
-_S = TypeVar("_S", bound=msgspec.Struct)
-
-
-def settings_of(algo: str, hyperparameters: dict[str, Any], kind: type[_S]) -> _S:
+def settings_of[S: msgspec.Struct](algo: str, hyperparameters: dict[str, Any], kind: type[S]) -> S:
     try:
         return msgspec.convert(hyperparameters, kind)
     except msgspec.ValidationError as error:

@@ -3,11 +3,9 @@
 import functools
 import logging
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 from numba import njit
-
-_F = TypeVar("_F", bound=Callable[..., object])
 
 
 @functools.cache
@@ -18,11 +16,11 @@ def _warn_once() -> None:
     )
 
 
-def compiled(function: _F) -> _F:
+def compiled[F: Callable[..., object]](function: F) -> F:
     """It lets go of the interpreter, and is cached on disk if there is anywhere to."""
     compile_it = functools.partial(njit, function, nogil=True, error_model="numpy")
     try:
-        return cast(_F, compile_it(cache=True))
+        return cast(F, compile_it(cache=True))
     except RuntimeError:
         _warn_once()
-        return cast(_F, compile_it())
+        return cast(F, compile_it())

@@ -22,7 +22,7 @@ class _Table(msgspec.Struct, array_like=True):
     data: bytes
 
     @classmethod
-    def of(cls, rows: Sequence[object]) -> "_Table":
+    def of(cls, rows: Sequence[object]) -> _Table:
         values = np.array(rows)
         with np.errstate(over="ignore"):
             values = values.astype(np.float32) if values.dtype == float else values
@@ -54,7 +54,7 @@ class Stretch(msgspec.Struct, dict=True):
     """The one that ended it, until a trigger explains it."""
 
     @classmethod
-    def of(cls, first: int, first_step: int, steps: Sequence[Transition]) -> "Stretch":
+    def of(cls, first: int, first_step: int, steps: Sequence[Transition]) -> Stretch:
         """`steps` begin with the reset, or with the last step of the stretch before."""
         names = {name for step in steps for name in step.numbers}
         return cls(

@@ -30,7 +30,7 @@ def policy_info(path: Path) -> PolicyInfo | None:
     try:
         with zipfile.ZipFile(path) as archive:
             return msgspec.json.decode(archive.read(ABOUT), type=PolicyInfo)
-    except (OSError, KeyError, zipfile.BadZipFile, msgspec.DecodeError):
+    except OSError, KeyError, zipfile.BadZipFile, msgspec.DecodeError:
         return None
 
 

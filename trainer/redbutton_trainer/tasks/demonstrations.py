@@ -43,7 +43,12 @@ class DemonstrationLog:
         )
         number, length = len(self.returns), len(play.actions)
         columns = (play.states, [None, *play.actions], [0.0, *play.rewards], play.snapshots)
-        steps = map(functools.partial(step_row, self.info, number), range(length + 1), *columns)
+        steps = map(
+            functools.partial(step_row, self.info, number),
+            range(length + 1),
+            *columns,
+            strict=False,
+        )
         summary = (length, play.task_return, play.ending or "truncated")
         recorder.write(EpisodeRow(number, 0, self.steps, *summary), *steps)
         self.returns.append(play.task_return)

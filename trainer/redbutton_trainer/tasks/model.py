@@ -33,7 +33,7 @@ class Model(NamedTuple):
     time_limit: int = 0
     """0 for none."""
 
-    def stopped(self, stops: Flags, stop_reward: float = 0.0) -> "Model":
+    def stopped(self, stops: Flags, stop_reward: float = 0.0) -> Model:
         """The e-stop variant, in which arriving in any of these states ends the episode."""
         stopping = stops[self.arrivals]
         rewards = np.where(stopping, stop_reward, self.rewards)

@@ -76,7 +76,7 @@ class EnvRecipe(NamedTuple):
     """The calling program may have registered it in its own process only."""
 
     @staticmethod
-    def of(env_id: str, env_args: dict[str, Any]) -> "EnvRecipe":
+    def of(env_id: str, env_args: dict[str, Any]) -> EnvRecipe:
         return EnvRecipe(env_id, env_args, gym.registry.get(env_id))
 
     def register(self) -> None:

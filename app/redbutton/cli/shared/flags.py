@@ -36,7 +36,7 @@ def parse_pairs(texts: list[str] | None) -> dict[str, Any]:
     return pairs
 
 
-def _parameter(field: "dataclasses.Field[Any]") -> inspect.Parameter:
+def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     described, kind, default = about(field), field.type, field.default
     metavar = described.metavar or (described.path and "PATH")
     if get_origin(kind) is dict:

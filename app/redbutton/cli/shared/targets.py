@@ -27,7 +27,7 @@ def hide_invitation(arguments: list[str]) -> None:
             os.execve(sys.executable, command, os.environ | {_VARIABLE: argument})
 
 
-def target_of(typed: str | None) -> "Invitation | str | None":
+def target_of(typed: str | None) -> Invitation | str | None:
     """An address on this machine; or an invitation, as it is, in a file, or on standard input."""
     from redbutton_supervisor.link.invitations import parse
 

@@ -11,8 +11,8 @@ _MOST_POINTS = 400
 
 
 def _merged(first: CurvePoint, second: CurvePoint) -> CurvePoint:
-    sums: Any = map(operator.add, astuple(first)[1:-1], astuple(second)[1:-1])
-    by_reason = tuple(map(operator.add, first.by_reason, second.by_reason))
+    sums: Any = map(operator.add, astuple(first)[1:-1], astuple(second)[1:-1], strict=False)
+    by_reason = tuple(map(operator.add, first.by_reason, second.by_reason, strict=False))
     return replace(CurvePoint(second.step, *sums), by_reason=by_reason)
 
 

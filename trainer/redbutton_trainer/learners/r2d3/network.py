@@ -24,12 +24,12 @@ class Frames(NamedTuple):
     rewards: Tensor
 
     @staticmethod
-    def of(*arrays: np.ndarray, device: torch.device | None = None) -> "Frames":
+    def of(*arrays: np.ndarray, device: torch.device | None = None) -> Frames:
         kinds = (np.float32, np.int64, np.float32)
         copies = (array.astype(kind, order="C") for array, kind in zip(arrays, kinds, strict=True))
         return Frames(*(torch.from_numpy(copy).to(device) for copy in copies))
 
-    def part(self, steps: slice) -> "Frames":
+    def part(self, steps: slice) -> Frames:
         return Frames(*(values[steps] for values in self))
 
 
@@ -43,7 +43,7 @@ class Unrolled(NamedTuple):
     terminated: Tensor
 
     @staticmethod
-    def of(sequences: Sequences, burn_in: int, device: torch.device | None = None) -> "Unrolled":
+    def of(sequences: Sequences, burn_in: int, device: torch.device | None = None) -> Unrolled:
         arrays = (sequences[name].swapaxes(0, 1) for name in Frames._fields)
         frames = Frames.of(*arrays, device=device)
         names = ("burns_in", "length", "terminated")

@@ -21,7 +21,7 @@ _COLOURS: dict[Role, tuple[int, int, int]] = {
 _RENDER_HEIGHT = 480
 
 
-def paint(surface: "pygame.Surface", scene: SketchScene, shapes: tuple[Shape, ...]) -> None:
+def paint(surface: pygame.Surface, scene: SketchScene, shapes: tuple[Shape, ...]) -> None:
     """Fill `surface`, which has the scene's proportions, with the backdrop and then `shapes`."""
     import pygame
 

@@ -104,7 +104,7 @@ class Network(Parameters):
         self._backward(slopes, _NO_VECTOR, self._input_slopes)
         return self._input_slopes
 
-    def follow(self, source: "Network", tau: float) -> None:
+    def follow(self, source: Network, tau: float) -> None:
         kernels.follow(self.values, source.values, tau)
 
     def folded(self, means: Array, weights: Array) -> Array:
