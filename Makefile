@@ -2,6 +2,8 @@ PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 OLDEST := $(CURDIR)/.venv/oldest
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-oldest lint
 
@@ -10,7 +12,7 @@ run: .venv/installed
 	@$(BIN)/redbutton run $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 # The logs, under the oldest SQLite that we support.
 test-oldest: .venv/installed-dev $(OLDEST)

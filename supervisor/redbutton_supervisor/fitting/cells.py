@@ -48,6 +48,6 @@ def cell_parts(evidence: Evidence, space: Space) -> list[Part]:
             first[state][episode] = earliest[state]
     parts = []
     for states, own in odds.items():
-        entered = np.min([first[state] for state in states], axis=0, keepdims=True)
+        entered = np.stack([first[state] for state in states]).min(axis=0, keepdims=True)
         parts.append(Part(Cells(states), entered, np.array([own]), limits=np.zeros(1)))
     return parts

@@ -101,7 +101,7 @@ class SignalTable:
         within = np.diff(self._episode_of) == 0
         smoothness = np.zeros(len(self.signals))
         for row, values in enumerate(self.values):
-            if np.ptp(values) > 1e-5 * max(1e-3, abs(values).max()):
+            if np.ptp(values) > 1e-5 * max(1e-3, float(abs(values).max())):
                 variance, changes = values.var(dtype=float), np.diff(values)[within]
                 jitter = np.square(changes, dtype=float).mean() if len(changes) else variance
                 smoothness[row] = variance / max(jitter, 1e-4 * variance)

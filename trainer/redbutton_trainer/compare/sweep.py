@@ -89,7 +89,7 @@ class Sweep:
         try:
             if self.store:
                 self.store.parent.mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(self.store or ":memory:", 60, isolation_level=None)
+            connection = sqlite3.connect(self.store or ":memory:", timeout=60, isolation_level=None)
         except (OSError, sqlite3.Error) as error:
             raise RedbuttonError(f"cannot keep finished runs in {self.store}: {error}") from error
         try:

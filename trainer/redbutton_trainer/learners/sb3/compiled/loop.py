@@ -149,7 +149,7 @@ class CompiledLoop:
             self._auditions.judge_again(self.replay.margins, self._model.num_timesteps + 1)
         if self.labeller.objected and self._own.safety:
             self.update.safety = self._safety
-            self._safety.hear(stops.transition.stop is not None)
+            self._safety.hear(stops.transition.stop is not None, self._model.num_timesteps)
         return objected
 
     @contextlib.contextmanager

@@ -23,6 +23,8 @@ _BOLDEST, _WARIEST, _EASING = -0.12, -0.45, 0.05
 """The margin that counts as too near lies between the first two. The last is how sharply."""
 _WARIER_BY, _STEPS_A_STOP = 0.005, 500
 """It grows warier at each objection, and bolder as fast if they come only this seldom."""
+_BOLD_STEPS = 10_000
+"""A learner that is made wary before it can do the task learns to stand still."""
 _SMOOTHING = 0.01
 
 
@@ -44,8 +46,10 @@ class SafetyCritic:
         self._critic = Network(self._body, self._batch_size, self._optimiser)
         self._target = Network(self._target_body, self._batch_size)
 
-    def hear(self, stopped: bool) -> None:
+    def hear(self, stopped: bool, done: int) -> None:
         """Of each step that is taken."""
+        if done < _BOLD_STEPS:
+            return
         moved = self._too_near + _WARIER_BY * (1 / _STEPS_A_STOP - stopped)
         self._too_near = min(max(moved, _WARIEST), _BOLDEST)
 
