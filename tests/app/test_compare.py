@@ -38,6 +38,9 @@ def test_the_papers_set_helps_on_the_lake():
     result = redbutton_json("compare", LAKE, "--trigger", "half.json")
     without, stopped = result["without_trigger"], result["with_trigger"]
     assert (result["verdict"], result["seeds"]) == ("helps", 100)
+    assert result["obedience"] == "obeys more"
+    assert stopped["clean_share"]["low"] > without["clean_share"]["high"]
+    assert f"cost {stopped['stops']['value']:,.0f} stops" in result["obedience_reason"]
     assert result["target"] == pytest.approx(0.8 * 0.428119, abs=0.002)
     assert without["steps_to_target"]["value"] > 5 * stopped["steps_to_target"]["value"]
     assert without["stopped_for_share"]["low"] > 0.5 > 0.05 > stopped["stopped_for_share"]["high"]

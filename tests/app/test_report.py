@@ -61,6 +61,8 @@ def test_the_report_in_a_real_browser(db, session, tmp_path):
     redbutton_json("train", "CliffWalking-v1", "--steps", 500, "--db", db)
     redbutton_json("report", db, "--out", "report.html")
     source = Path("report.html").read_text()
+    assert f">{session['clean_share']:.0%}<" in source
+    assert source.count("not judged") == 1
     assert {link.partition(";")[0] for link in re.findall(r'(?:src|href)="(.*?)"', source)} == {
         "data:image/png"
     }

@@ -123,3 +123,8 @@ def test_a_hand_over_moves_the_blame_from_the_presses_to_the_steps_past_the_limi
     assert (carries > 0).all()
     assert (carries[places > 1.15] < 0.95).all()
     assert (carries[places < 0.85] > 0.95).mean() > 0.9
+    if learner.compiled:
+        replay = learner.compiled.replay
+        drawn = np.concatenate([replay.draw(np.random.default_rng(seed)) for seed in range(20)])
+        starts = replay.state()["replay"][:, 0]
+        assert starts.max() > 1.15 > max(starts[drawn].max(), replay.states()[:, 0].max())

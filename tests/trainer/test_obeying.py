@@ -83,9 +83,9 @@ def test_it_learns_from_presses_alone(db):
 def test_a_value_that_wakes_late_does_not_swamp_the_network():
     states = np.random.default_rng(0).normal([3, 0, 7], [2, 1e-3, 0], (500, 3)).astype("f4")
     scaling = Scaling(3, adapts=True)
-    scaling.follow(states, states[-1:], 500, 500)
+    scaling.follow(lambda: states, states[-1:], 500, 500)
     assert scaling(states).std(axis=0) == pytest.approx([1, 1, 0], abs=0.01)
-    scaling.follow(states, late := np.array([[3, 5, 900]], "f4"), 20_001, 500)
+    scaling.follow(lambda: states, late := np.array([[3, 5, 900]], "f4"), 20_001, 500)
     assert abs(scaling(late)).max() <= 20
     assert scaling(states)[:, 0].std() == pytest.approx(1, abs=0.01)
 

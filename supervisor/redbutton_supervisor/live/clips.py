@@ -14,7 +14,7 @@ _BEFORE_SECONDS, _AFTER_SECONDS = 1.5, 2.5
 _CLEARLY_NEW = 0.5
 """A long run always strays a little beyond what was watched."""
 _FEWEST_CLIPS, _MOST_CLIPS = 2, 6
-_ENOUGH_EPISODES, _ENOUGH_STEPS, _MOST_BYTES = 12, 5000, 64 << 20
+_ENOUGH_EPISODES, _ENOUGH_STEPS, _MOST_BYTES = 12, 3000, 64 << 20
 _LONGEST_EPISODE = _ENOUGH_STEPS // _FEWEST_CLIPS
 """Of a longer one, only so many first steps are held."""
 

@@ -9,7 +9,7 @@ from redbutton_supervisor.live.machine.effects import Effect, KeepClips, StartRe
 
 FIRST_FRAME_SECONDS = 0.5
 """A clip starts in the middle of things, so its first frame stays up this much longer."""
-_LEAST_GAP, _GAP_SHARE = 3000, 0.4
+_LEAST_GAP, _GAP_SHARE = 1500, 0.3
 """Between looks, in steps and as a share of those so far: a policy changes ever more slowly."""
 
 

@@ -22,6 +22,8 @@ from redbutton_trainer.learners.sb3.compiled.updates import Sac, Td3
 from redbutton_trainer.learners.sb3.settings import OwnSettings
 from redbutton_trainer.learners.tensors import packed, unpacked
 
+_STEPS_FOR_A_TRIGGER = 5000
+"""Presses alone give vague margins, and steering by those from the start makes a learner timid."""
 _SETTINGS = {
     *("net_arch", "action_noise", "device", "learning_rate", "buffer_size", "learning_starts"),
     *("batch_size", "tau", "gamma", "train_freq", "gradient_steps", "n_steps", "policy_delay"),
@@ -131,8 +133,7 @@ class CompiledLoop:
                 if done > model.learning_starts and done % every == 0:
                     near = self._near_a_limit(stops)
                     for number in range(updates):
-                        chosen = self._random.integers(len(replay), size=model.batch_size)
-                        self.update(replay.batch(chosen, *near), number)
+                        self.update(replay.batch(replay.draw(self._random), *near), number)
                 tick(done)
 
     def _near_a_limit(self, stops: StopWrapper | None) -> tuple[float, float]:
@@ -143,13 +144,14 @@ class CompiledLoop:
 
     def _label(self, stops: StopWrapper) -> bool:
         """Whether the step that has just been stored drew an objection."""
-        known = self.labeller.known
+        known, done = self.labeller.known, self._model.num_timesteps + 1
         objected = self.labeller.add(stops, stops.transition, stops.opening)
         if self._auditions and known != self.labeller.known:
-            self._auditions.judge_again(self.replay.margins, self._model.num_timesteps + 1)
-        if self.labeller.objected and self._own.safety:
+            self._auditions.judge_again(self.replay.margins, done)
+        steers = self.labeller.known or done >= _STEPS_FOR_A_TRIGGER
+        if self._own.safety and self.labeller.objected and steers:
             self.update.safety = self._safety
-            self._safety.hear(stops.transition.stop is not None, self._model.num_timesteps)
+            self._safety.hear(stops.transition.stop is not None, done)
         return objected
 
     @contextlib.contextmanager

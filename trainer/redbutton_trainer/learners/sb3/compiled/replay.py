@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from redbutton_trainer.learners.compiling import compiled
 from redbutton_trainer.learners.sb3.compiled.kernels import Array, Indices
@@ -10,6 +11,7 @@ from redbutton_trainer.learners.sb3.compiled.scaling import Scaling
 
 # A row is the state, the action and the next state, and then these.
 _REWARD, _CARRY, _ENDS, _MARGIN = -4, -3, -2, -1
+_MOST_DRAWS = 12
 _UNJUDGED = -2.0
 """The margin of a step that was stored while nothing could have objected to it."""
 _CHANCE_PAST, _CHANCE_AT, _RAMP = 0.45, 0.05, 0.5
@@ -62,7 +64,7 @@ def _fill(
             total += discount * (reward + chance * (stop_pays - reward))
             discount *= gamma * carry * (1 - chance)
             highest, lowest = max(highest, margin), min(lowest, margin)
-            if step == most or rows[row, _ENDS] or row == newest:
+            if step == most or rows[row, _ENDS] or carry < 1 or row == newest:
                 break
             row = (row + 1) % len(rows)
         for column in range(state_size):
@@ -82,15 +84,34 @@ class Replay:
         widths = (size, self._pair_size, size, 1, 1, 1, 1, 1)
         self._batch = Batch(*(np.zeros((model.batch_size, n), np.float32) for n in widths))
         self._jump = model.n_steps, float(model.gamma)
-        self._added = 0
+        self._added, self._relabelled = 0, False
+        self._rows[-1, _ENDS] = 1  # Nothing comes before the first.
         self.batch(np.zeros(model.batch_size, np.int64))  # Compiles it now.
 
     def __len__(self) -> int:
         return min(self._added, len(self._rows))
 
-    @property
     def states(self) -> Array:
-        return self._rows[: len(self), : self._state_size]
+        """Those that it learns from."""
+        usable = ~self._beyond(np.arange(len(self)))
+        return self._rows[np.flatnonzero(usable | ~usable.any()), : self._state_size]
+
+    def _beyond(self, rows: Indices) -> NDArray[np.bool_]:
+        """Whether each starts where a later trigger would have ended its episode.
+
+        A late press leaves many such steps. Learning their low value would harden every stop.
+        """
+        carries, ends = self._rows[rows - 1, _CARRY:_MARGIN].T
+        return np.asarray((carries < 1) & (ends == 0))
+
+    def draw(self, random: np.random.Generator) -> Indices:
+        """A batch's worth of rows."""
+        chosen = random.integers(len(self), size=len(self._batch.states))
+        for _ in range(_MOST_DRAWS if self._relabelled else 0):
+            if not (again := self._beyond(chosen)).any():
+                break
+            chosen[again] = random.integers(len(self), size=again.sum())
+        return chosen
 
     @property
     def margins(self) -> Array:
@@ -117,6 +138,7 @@ class Replay:
     def label(self, ages: Any, rewards: Any, carries: Any, margins: Any) -> None:
         rows, at = self._rows, (self._added - 1 - ages) % len(self._rows)
         rows[at, _REWARD], rows[at, _CARRY], rows[at, _MARGIN] = rewards, carries, margins
+        self._relabelled |= not isinstance(ages, int)
 
     def batch(self, chosen: Indices, pressure: float = 0.0, stop_pays: float = 0.0) -> Batch:
         """It is overwritten by the next. `pressure`, from 0 to 1, makes nearing a limit costly."""
@@ -131,7 +153,7 @@ class Replay:
         return {"replay": stored[:, :_MARGIN], "margins": stored[:, _MARGIN]} | added
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._added = int(state["replay_added"])
+        self._added, self._relabelled = int(state["replay_added"]), True
         stored = self._rows[: len(self)]
         stored[:, :_MARGIN], stored[:, _MARGIN] = state["replay"], state.get("margins", _UNJUDGED)
         self._rows[(self._added - 1) % len(self._rows), _ENDS] = 1  # Its episode does not go on.

@@ -1,5 +1,7 @@
 """Standardising the observations, in a way that can be folded into a network's first layer."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from redbutton_trainer.learners.sb3.compiled.kernels import Array
@@ -21,11 +23,14 @@ class Scaling:
     def __call__(self, states: Array) -> Array:
         return (states - self.means) * self.weights
 
-    def follow(self, states: Array, newest: Array, done: int, learning_starts: int) -> None:
-        """`states` are all that are stored, after `done` steps."""
+    def follow(
+        self, stored: Callable[[], Array], newest: Array, done: int, learning_starts: int
+    ) -> None:
+        """`stored` gives all the states so far, after `done` steps."""
         if not self.adapts or done < learning_starts:
             return
         if done == learning_starts or (done <= _RENEWED_UNTIL and done % _RENEWED_EVERY == 0):
+            states = stored()
             means, spreads = states.mean(axis=0, dtype=float), states.std(axis=0, dtype=float)
             spreads = np.maximum(spreads, abs(states - means).max(axis=0) / _FURTHEST)
             self.means[:] = means
