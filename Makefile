@@ -2,6 +2,9 @@ PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 OLDEST := $(CURDIR)/.venv/oldest
+# Loaded after the oldest, for the functions that Python names, that one lacks, and we never call.
+OWN_SQLITE = $(shell ldd `$(BIN)/python -c 'import _sqlite3; print(_sqlite3.__file__)'` \
+	| awk '/libsqlite3/ { print $$3 }')
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -16,7 +19,7 @@ test: .venv/installed-dev
 
 # The logs, under the oldest SQLite that we support.
 test-oldest: .venv/installed-dev $(OLDEST)
-	LD_PRELOAD=$(OLDEST)/lib/libsqlite3.so.0 PYTHONPATH=$(CURDIR)/tests/oldest \
+	LD_PRELOAD="$(OLDEST)/lib/libsqlite3.so.0 $(OWN_SQLITE)" PYTHONPATH=$(CURDIR)/tests/oldest \
 		$(MAKE) test ARGS="tests/data -k 'not test_every_order'"
 
 lint: .venv/installed-dev
