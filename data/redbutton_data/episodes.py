@@ -32,7 +32,7 @@ def in_batches(states: np.ndarray, rows: NDArray[np.intp] | None = None) -> Iter
 def _fingerprint(arrays: Iterable[np.ndarray]) -> str:
     digest = hashlib.blake2b(digest_size=6)
     for array in arrays:
-        digest.update(array.astype(np.float32).tobytes())
+        digest.update(np.ascontiguousarray(array, np.float32).ravel().view(np.uint8).data)
     return digest.hexdigest()
 
 
@@ -77,7 +77,7 @@ class Trajectory:
             return np.ones(len(self.states), bool)
         return np.concatenate([np.isfinite(some).all(axis=1) for some in in_batches(self.states)])
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Tells whether a trigger was fitted on this episode, whatever file it comes from."""
         return _fingerprint(in_batches(self.states))
@@ -121,7 +121,7 @@ class Watch:
         """From each frame to `until`."""
         return self.until - self.times
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         return _fingerprint(chain(self.batches(), [self.times.round(3)]))
 

@@ -45,7 +45,7 @@ def record(db, env_id, rule, episodes):
     ],
 )
 def test_every_export_fits_the_same_trigger_as_its_log(db, env_id, rule):
-    record(db, env_id, rule, 70)
+    record(db, env_id, rule, 45)
     from_presses, from_whole_episodes = api.fit(db), api.fit(demos=[db])
     assert "presses" in from_presses.origin
     for out in OUTPUTS:

@@ -34,6 +34,9 @@ def command(*arguments):
 
 
 def redbutton(*arguments):
+    """Training gets a short evaluation unless it asks for another: a full one outlasts the rest."""
+    if arguments[:1] in (("train",), ("run",)) and "--resume" not in arguments:
+        arguments = (arguments[0], "--eval-episodes", 10, *arguments[1:])
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=200)
 
 

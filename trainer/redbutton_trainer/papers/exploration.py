@@ -62,6 +62,7 @@ def _arm(
 ) -> Arm:
     env_id, env_args, steps = TASKS[task]
     steps = LEARNERS["bc"].steps if algo == "bc" else steps
+    layouts = min(_LAYOUTS, max(1, scale.step_count(steps) // 100))
     trial = Trial(
         env_id=env_id,
         env_args=env_args,
@@ -69,8 +70,8 @@ def _arm(
         hyperparameters=hyperparameters,
         steps=scale.step_count(steps, steps if algo == "bc" else 10 * steps),
         evaluations=6,
-        eval_episodes=20,
-        final_episodes=min(_LAYOUTS, max(1, scale.step_count(steps) // 100)),
+        eval_episodes=min(20, layouts),
+        final_episodes=layouts,
         score="success",
         keep_policy=task == "DoorKey",
     )
