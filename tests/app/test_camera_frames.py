@@ -2,13 +2,14 @@
 
 import resource
 import subprocess
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 
 import redbutton
 from tests.support.link import play
-from tests.support.system import command
+from tests.support.system import command, redbutton_json
 
 _MOST_BYTES = 900 << 20
 """With what the libraries reserve. As floats, the frames alone would take over 1 GB."""
@@ -54,3 +55,14 @@ def test_fit_report_and_export_take_hundreds_of_frames_in_bounded_memory(db, mon
     ):
         done = subprocess.run(command(*arguments), capture_output=True, text=True, preexec_fn=limit)
         assert said in done.stdout + done.stderr
+
+
+def test_a_task_that_renders_before_torch_is_loaded_trains(mesa, db, monkeypatch):
+    Path("pixels.py").write_text("""import gymnasium as gym
+def make():
+    task = gym.make("InvertedPendulum-v5", render_mode="rgb_array", width=48, height=48)
+    return gym.wrappers.AddRenderObservation(task)
+gym.register("Pixels-v0", make)""")
+    monkeypatch.setenv("MUJOCO_GL", "egl")
+    options = ("--algo", "ppo", "--steps", 20, "--eval-episodes", 1, "--db", db)
+    assert redbutton_json("train", "pixels:Pixels-v0", *options)["steps"] == 20

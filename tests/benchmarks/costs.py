@@ -13,15 +13,17 @@ from redbutton_supervisor.signals.spaces import describe_space
 from redbutton_supervisor.triggers.kinds.box import Box, Face
 from redbutton_supervisor.triggers.trigger import Trigger
 from redbutton_trainer.learners.registry import make_learner
+from redbutton_trainer.learners.sb3.settings import PLAIN
 from redbutton_trainer.tasks.recipe import make_env
 from tests.benchmarks.common import header, row, training
 from tests.support.desktop import Window, xvfb
 
 CHEETAH = "HalfCheetah-v5"
+LEARNING_FROM_IT = "wrapper, log and trigger, with the default learner"
 
 
 def unwatched_cost(folder):
-    """DDPG's steps/s, in short turns taken in rotation so that the machine's drift cancels."""
+    """Plain DDPG's steps/s, in short turns taken in rotation so that any drift cancels."""
     space = describe_space(make_env(CHEETAH, {}).observation_space)
     pitch = Trigger(CHEETAH, space, [Box((Face(1, "above", 0.9), Face(1, "below", -0.9)))], {})
     wrappers = {
@@ -29,11 +31,12 @@ def unwatched_cost(folder):
         "wrapper and log": {},
         "wrapper, log and trigger": {"trigger": pitch},
         "the same, keeping every step": {"trigger": pitch, "keep_all": True},
+        LEARNING_FROM_IT: {"trigger": pitch},
     }
     runs, seconds = {}, {name: [] for name in wrappers}
     for name, options in wrappers.items():
         env = make_env(CHEETAH, {})
-        learner = make_learner("ddpg", env, {}, 0)
+        learner = make_learner("ddpg", env, {} if name == LEARNING_FROM_IT else PLAIN, 0)
         if options is not None:
             env = redbutton.Supervised(env, folder / "cost.db", operator="none", **options)
         learner.learn(env, 1000)

@@ -1,7 +1,10 @@
 """What the learners that use torch share."""
 
+import contextlib
+import importlib
 import io
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,19 @@ import torch
 from numpy.typing import NDArray
 
 
-def suit_small_networks() -> None:
-    """They gain nothing from more than one thread, and the console needs a core."""
+def _load_triton() -> None:
+    """Torch's optimisers import it. It crashes if it binds to the LLVM that Mesa has loaded."""
+    if hasattr(os, "RTLD_DEEPBIND"):
+        flags = sys.getdlopenflags()
+        sys.setdlopenflags(flags | os.RTLD_DEEPBIND)
+        with contextlib.suppress(ImportError):
+            importlib.import_module("triton")
+        sys.setdlopenflags(flags)
+
+
+def prepare_torch() -> None:
+    """Small networks gain nothing from more than one thread, and the console needs a core."""
+    _load_triton()
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise a quarter

@@ -18,7 +18,7 @@ from redbutton_trainer.learners.r2d3 import network, returns, sequences
 from redbutton_trainer.learners.r2d3.network import Frames, Memory, Network, Unrolled
 from redbutton_trainer.learners.r2d3.sequences import NO_ACTION, Cutter, Sequences
 from redbutton_trainer.learners.r2d3.settings import Settings
-from redbutton_trainer.learners.tensors import suit_small_networks
+from redbutton_trainer.learners.tensors import prepare_torch
 from redbutton_trainer.tasks.recipe import EnvRecipe
 
 Weights = dict[str, Any]
@@ -56,7 +56,7 @@ class Actors:
         seed: int,
         first: gym.Env | None = None,
     ) -> None:
-        suit_small_networks()
+        prepare_torch()
         try:
             unpaid = InForce().stop_reward
             self._others = [StopWrapper(recipe.make(), unpaid, n) for n in numbers if n]

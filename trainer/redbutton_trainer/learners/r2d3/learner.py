@@ -27,7 +27,7 @@ from redbutton_trainer.learners.r2d3.network import Frames, Memory, Network, Unr
 from redbutton_trainer.learners.r2d3.replay import Replay
 from redbutton_trainer.learners.r2d3.sequences import NO_ACTION, from_demonstrations
 from redbutton_trainer.learners.r2d3.settings import settings_for
-from redbutton_trainer.learners.tensors import packed, suit_small_networks, unpacked
+from redbutton_trainer.learners.tensors import packed, prepare_torch, unpacked
 
 _ROUNDS = 16
 """The actions that each actor takes with one copy of the weights."""
@@ -52,7 +52,7 @@ class R2d3Learner(Learner):
         algo, env, hyperparameters, seed, *_ = setup
         if not isinstance(env.action_space, gym.spaces.Discrete):
             raise RedbuttonError(f"{algo} needs discrete actions, not {env.action_space}")
-        suit_small_networks()
+        prepare_torch()
         settings = self.settings = settings_for(algo, hyperparameters)
         self.hyperparameters = msgspec.structs.asdict(settings)
         self.gamma = settings.gamma ** (1 / settings.action_repeat)

@@ -23,7 +23,7 @@ from redbutton_trainer.learners.sb3.callbacks import Labelling, Ticking
 from redbutton_trainer.learners.sb3.compiled import loop
 from redbutton_trainer.learners.sb3.compiled.loop import CompiledLoop
 from redbutton_trainer.learners.sb3.settings import COMPILED_DEFAULTS, DEFAULTS, own_settings
-from redbutton_trainer.learners.tensors import packed, suit_small_networks, unpacked
+from redbutton_trainer.learners.tensors import packed, prepare_torch, unpacked
 
 _ADAM = {"ppo": {"eps": 1e-5}}  # What stable-baselines3 sets when given no optimiser arguments.
 _MOST_IMAGES = 50_000
@@ -54,7 +54,7 @@ class Sb3Learner(Learner):
         if not isinstance(env.action_space, wanted):
             kind = "discrete" if algo == "dqn" else "continuous"
             raise RedbuttonError(f"{algo} needs {kind} actions, not {env.action_space}")
-        suit_small_networks()
+        prepare_torch()
         self._seed = seed
         self._inputs = inputs_for(env)
         given = DEFAULTS[algo] | hyperparameters
