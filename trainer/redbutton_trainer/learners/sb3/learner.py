@@ -119,7 +119,8 @@ class Sb3Learner(Learner):
         inputs = convert(observation) if convert else observation
         if self.compiled:
             return self.compiled.act(inputs)
-        action = self.model.predict(inputs, deterministic=True)[0]
+        # A copy, because torch refuses a flipped view, which MuJoCo's frames are.
+        action = self.model.predict(np.array(inputs, order="C"), deterministic=True)[0]
         return action if action.ndim else action.item()
 
     def write_policy(self, archive: io.BytesIO) -> None:
