@@ -32,7 +32,7 @@ def in_batches(states: np.ndarray, rows: NDArray[np.intp] | None = None) -> Iter
 def _fingerprint(arrays: Iterable[np.ndarray]) -> str:
     digest = hashlib.blake2b(digest_size=6)
     for array in arrays:
-        digest.update(np.ascontiguousarray(array, np.float32).ravel().view(np.uint8).data)
+        digest.update(np.ascontiguousarray(array, np.float32).data)
     return digest.hexdigest()
 
 
