@@ -34,7 +34,8 @@ def test_train_is_repeatable_and_its_trigger_serves_another_run(db):
 
 def test_arguments_and_hyperparameters_are_passed_on_and_logged(db):
     options = ("--env-arg", "is_slippery=False", "--set", "epsilon=0.3", "--db", db)
-    assert redbutton_json("train", "FrozenLake-v1", "--steps", 30_000, *options)["eval_return"] == 1
+    lake = ("FrozenLake-v1", "--steps", 30_000, "--eval-episodes", 100)
+    assert redbutton_json("train", *lake, *options)["eval_return"] == 1
     settings = json.loads(value(db, "SELECT settings FROM sessions"))
     assert settings["env_args"]["is_slippery"] is False
     assert settings["hyperparameters"]["epsilon"] == 0.3

@@ -71,7 +71,8 @@ def test_one_set_of_demonstrations_serves_r2d3_a_trigger_a_film_and_every_export
     for field in ("actions", "rewards", "length", "terminated"):
         assert (sequences("d4rl.npz")[field] == sequences(db)[field]).all(), "the last step counts"
 
-    result = redbutton_json("train", DOOR_KEY, "--demos", db, "--db", db, "--steps", 24_000)
+    options = ("--demos", db, "--db", db, "--steps", 24_000, "--eval-episodes", 100)
+    result = redbutton_json("train", DOOR_KEY, *options)
     assert (result["algo"], result["steps"]) == ("r2d3", 24_000)
     assert result["eval_success"] > 0.8
     assert value(db, "SELECT count(DISTINCT actor) FROM episodes") == 16

@@ -101,7 +101,7 @@ relabelling = st.tuples(st.just("relabel"), place, st.sampled_from(OPERATORS), j
 copying = st.tuples(st.sampled_from(["extract", "resume", "merge"]), place, place)
 
 
-@settings(max_examples=15, phases=[Phase.generate])  # Shrinking would take minutes.
+@settings(max_examples=25, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(st.lists(relabelling | copying, min_size=8, max_size=24), st.integers(0, 1000))
 def test_every_order_gives_the_same_labels_and_results(actions, seed):
     chance = random.Random(seed)
